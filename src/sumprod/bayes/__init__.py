@@ -1,0 +1,1 @@
+"""The Bayesian sum-product network and its Gibbs sampler."""

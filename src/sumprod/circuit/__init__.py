@@ -1,0 +1,1 @@
+"""Circuits as layers in flat arrays, and the region graphs they are compiled from."""

@@ -1,0 +1,1 @@
+"""Compiled passes over tiles of rows, and the map over blocks."""

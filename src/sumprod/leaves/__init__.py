@@ -1,0 +1,1 @@
+"""Leaf families, and how each column is put to them."""

@@ -1,0 +1,1 @@
+"""Exact queries, written once over a circuit."""

@@ -1,0 +1,1 @@
+"""Reading tables, understanding their columns, and turning them into numbers and back."""
