@@ -43,19 +43,23 @@ def to_polars(name: str, series: pd.Series, dtype: Any = None) -> Any:
         return texts.cast(dtype or pl.Categorical)
     if isinstance(series.dtype, pd.DatetimeTZDtype):
         instants = to_polars(name, series.dt.tz_convert(None)).dt.replace_time_zone("UTC")
-        column = instants.dt.convert_time_zone(str(series.dt.tz))
+        zone = str(series.dt.tz)  # Polars has no fixed offsets, such as UTC+02:00.
+        column = instants if zone.startswith("UTC") else instants.dt.convert_time_zone(zone)
     elif series.dtype.kind in "mM":
         coarse = series.dt.unit == "s"  # Polars has no unit coarser than milliseconds.
         column = pl.Series(name, (series.dt.as_unit("ms") if coarse else series).to_numpy())
     elif series.dtype.kind in "biuf":
-        plain = getattr(series.dtype, "numpy_dtype", series.dtype)
+        plain: Any = getattr(series.dtype, "numpy_dtype", series.dtype)
         column = pl.Series(name, series.to_numpy(dtype=plain, na_value=plain.type(0)))
         column = column.scatter(np.flatnonzero(series.isna()), None) if series.hasnans else column
     else:
-        cells = series.to_numpy(dtype=object, na_value=None).tolist()
+        cells = series.astype(object).where(series.notna(), None).tolist()
         column = pl.Series(name, cells, dtype=pl.String if series.isna().all() else None)
-    widened = dtype is not None and dtype.is_integer() and column.dtype != dtype
-    return column if dtype in (None, pl.Null) or widened else column.cast(dtype)
+    if dtype is None:
+        return column
+    is_same_family = dtype.base_type() == column.dtype.base_type()
+    is_day = dtype == pl.Date and column.dtype == pl.Datetime
+    return column.cast(dtype) if is_same_family or is_day else column
 
 
 def replace_in_polars(table: Any, columns: Mapping[int, pd.Series]) -> Any:
@@ -96,12 +100,12 @@ def to_arrow(series: pd.Series, dtype: Any = None) -> Any:
 
 def replace_in_arrow(table: Any, columns: Mapping[int, pd.Series]) -> Any:
     """Return an Arrow table or record batch with these columns replaced."""
+    import pyarrow as pa
+
     arrays, fields = list(table.columns), list(table.schema)
     for position, series in columns.items():
         arrays[position] = to_arrow(series, fields[position].type)
         fields[position] = fields[position].with_type(arrays[position].type)
-    import pyarrow as pa
-
     return type(table).from_arrays(arrays, schema=pa.schema(fields, table.schema.metadata))
 
 
@@ -114,5 +118,6 @@ def arrow_table(columns: Mapping[Any, pd.Series]) -> Any:
 
 def holds_days(table: Any, position: int) -> bool:
     """Whether a Polars or Arrow column holds calendar dates, which pandas has no dtype for."""
-    dtype = table.dtypes[position] if hasattr(table, "dtypes") else table.field(position).type
+    is_polars = hasattr(table, "to_series")
+    dtype = table.to_series(position).dtype if is_polars else table.column(position).type
     return str(dtype).startswith(("date32", "date64")) or str(dtype) == "Date"

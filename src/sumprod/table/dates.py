@@ -17,11 +17,12 @@ STEPS = ("D", "min", "s", "us")
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?\s?(?:Z|[-+][\d:]{2,5})?)?")
 _OFFSET = re.compile(r":\d\d(?:\.\d+)?\s?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 # Cheap to test, and keeps versions (1.2.10) and codes away from the patterns below.
 _DATE_LIKE = re.compile(
     r"(?:\d{1,4}([-/])\d\d?\1\d{1,4}|\d\d?\.\d\d?\.\d{4}|\d{4}\.\d\d\.\d\d|\d\d\.\d\d\.\d\d"
-    r"|(?:[A-Za-z]{3,9},? )?(?:\d\d?[- ][A-Za-z]{3,9}[- ]|[A-Za-z]{3,9} \d\d?,? )\d{2,4})"
-    r"(?:,?[ T]\d\d?:\d\d.*)?|(?:19|20)\d\d-\d\d|[A-Za-z]{3,9}[- ]\d{4}"
+    rf"|(?:[A-Za-z]{{3,9}}, )?(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )\d{{2,4}})"
+    rf"(?:,?[ T]\d\d?:\d\d.*)?|(?:19|20)\d\d-(?:0\d|1[012])|{_MONTH}[- ]\d{{4}}"
 )
 _UNAMBIGUOUS = [
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
@@ -113,9 +114,8 @@ def to_seconds(times: pd.DatetimeIndex, zone: str) -> FloatArray:
     """Return seconds since 1970: UTC for a column with a zone, else the time on the clock."""
     if zone and times.tz is None:
         times = _localize(times, zone)
-    elif not zone:
-        times = times.tz_localize(None)
-    return np.asarray((times.values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    clock = times.tz_convert(None) if zone else times.tz_localize(None)
+    return np.asarray((clock.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
 
 
 def from_seconds(seconds: FloatArray, zone: str, step: str, unit: str = "us") -> pd.DatetimeIndex:
@@ -141,7 +141,7 @@ def _localize(times: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
 
 def step_of(times: pd.DatetimeIndex) -> str:
     """Return the coarsest of `STEPS` that loses nothing."""
-    clock = times.dropna().tz_localize(None).values
+    clock = times.dropna().tz_localize(None).to_numpy()
     for step, unit in zip(STEPS, ("D", "m", "s"), strict=False):
         if all((part == part.astype(f"datetime64[{unit}]")).all() for part in (clock[:64], clock)):
             return step

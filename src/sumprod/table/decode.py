@@ -46,6 +46,8 @@ def _decode(column: Column, values: FloatArray) -> pd.Series:
 def _cast(series: pd.Series, dtype: Any) -> pd.Series:
     """Return `series` in `dtype`, or as it is if that would change its values."""
     target = pd.api.types.pandas_dtype(dtype)
+    if target.kind in "biuf" and series.dtype.kind == "O" and str in set(map(type, series)):
+        return series  # "007" is not 7.
     with suppress(TypeError, ValueError, OverflowError), np.errstate(all="ignore"):
         cast = series.astype(target)
         if target.kind == "f" and np.isinf(cast).any():
@@ -167,23 +169,19 @@ def _insert(series: pd.Series, gaps: BoolArray, cells: pd.Series) -> pd.Series:
     if isinstance(series.dtype, pd.CategoricalDtype):
         known = series.cat.categories
         result = series.cat.add_categories([cell for cell in cells.unique() if cell not in known])
-        result.iloc[gaps] = cells.to_numpy()
+        result[gaps] = cells.to_numpy()
         return result
     if series.dtype.kind == "M":
         times = pd.DatetimeIndex(pd.to_datetime(cells, format="ISO8601"))
         if times.tz is None or series.dt.tz is None:
             times = times.tz_localize(None).tz_localize(series.dt.tz, "NaT", "shift_forward")
         cells = pd.Series(times if times.tz is None else times.tz_convert(series.dt.tz))
-    if series.dtype.kind in "biuf" and cells.dtype.kind == "O" and series.isna().all():
-        return (
-            cells.set_axis(series.index[gaps])
-            if gaps.all()
-            else _insert(series.astype(object), gaps, cells)
-        )
     cells = _cast(cells, series.dtype)
+    if series.isna().all():  # A column of nothing but gaps got its dtype by chance.
+        return pd.Series(spread(cells.array, np.where(gaps, np.cumsum(gaps) - 1, -1)))
     common = pd.concat([series.iloc[:1], cells.iloc[:1]]).dtype
     result = series.astype(common).copy()
-    result.iloc[gaps] = cells.astype(common).array
+    result[gaps] = cells.astype(common).array
     return result
 
 

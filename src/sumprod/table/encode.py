@@ -33,7 +33,8 @@ def encode(table: Any, schema: Schema, *, optional: Collection[Hashable] = ()) -
         _check_width(frame, schema)
         return _encode_numbers(frame.native, schema)
     sources = locate(frame, schema)
-    _report_mismatch(frame, schema, sources, optional)
+    if not _is_positional(frame, schema):
+        _report_mismatch(frame, schema, sources, optional)
     spelling = spelling_of(frame)
     matrix = np.empty((len(frame), len(sources)))
     for j, (column, source) in enumerate(zip(schema.modelled, sources, strict=True)):
@@ -49,14 +50,18 @@ def spelling_of(frame: Frame) -> Spelling:
 
 def locate(frame: Frame, schema: Schema) -> list[Any]:
     """Return where each modelled column is in `frame`, or None if it is absent."""
-    if frame.library == "numpy":
+    if _is_positional(frame, schema):
         _check_width(frame, schema)
         return [i for i, column in enumerate(schema.columns) if column.kind != "ignore"]
     positions = {name_key(name): position for position, name in enumerate(frame.names)}
-    if schema.library == "numpy" and not any(name in schema for name in frame.names):
-        _check_width(frame, schema)  # A model of an array has no names to match.
-        return [column.name for column in schema.modelled]
     return [positions.get(name_key(column.name)) for column in schema.modelled]
+
+
+def _is_positional(frame: Frame, schema: Schema) -> bool:
+    """Whether one side is an array, and so has no names to match."""
+    if frame.library == "numpy":
+        return True
+    return schema.library == "numpy" and not any(name in schema for name in frame.names)
 
 
 def _check_width(frame: Frame, schema: Schema) -> None:
@@ -76,9 +81,8 @@ def _report_mismatch(
         for column, source in zip(schema.modelled, sources, strict=True)
         if source is None and name_key(column.name) not in expected
     ]
-    used = set(sources)
-    extra = [name for i, name in enumerate(frame.names) if i not in used and name not in schema]
-    if absent and used == {None}:
+    extra = [name for name in frame.names if name not in schema]
+    if absent and set(sources) == {None}:
         raise SumprodError(
             f"The table has none of the model's columns ({listing(absent, 3)}); it has "
             f"{listing(frame.names, 3) or 'no columns'}. Check its header."
@@ -212,6 +216,6 @@ def _encode_numbers(array: np.ndarray, schema: Schema) -> FloatArray:
             codes[np.isnan(cells)] = np.nan
             block[:, plan.paired] = codes
     for j in plan.others:
-        cells = pd.Series(array[:, plan.sources[j]], copy=False)
-        matrix[:, j] = encode_series(schema.modelled[j], cells, Spelling())
+        series = pd.Series(array[:, plan.sources[j]], copy=False)
+        matrix[:, j] = encode_series(schema.modelled[j], series, Spelling())
     return matrix

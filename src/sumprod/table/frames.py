@@ -46,7 +46,9 @@ class Frame:
             array = self.native.astype(
                 object if self.native.dtype.kind in "US" else self.native.dtype
             )
-            if any(series.dtype != array.dtype for series in columns.values()):
+            if array.dtype.kind not in "mM" and any(
+                s.dtype != array.dtype for s in columns.values()
+            ):
                 array = array.astype(object)
             for position, series in columns.items():
                 array[:, position] = series.to_numpy(dtype=array.dtype)
@@ -55,9 +57,9 @@ class Frame:
             return columnar.replace_in_polars(self.native, columns)
         if self.library == "arrow":
             return columnar.replace_in_arrow(self.native, columns)
-        table = self.native.copy()
+        table, dtypes = self.native.copy(), self.native.dtypes.tolist()
         for position, series in columns.items():
-            dtype = table.dtypes.iloc[position]
+            dtype = dtypes[position]
             if isinstance(dtype, pd.ArrowDtype):
                 cells = columnar.to_arrow(series, dtype.pyarrow_dtype)
                 series = pd.Series(pd.arrays.ArrowExtensionArray(cells))
@@ -95,7 +97,7 @@ def plain_name(label: Hashable) -> Name:
 
 def _as_array(table: Any) -> np.ndarray:
     if isinstance(table, np.ma.MaskedArray):
-        table = table.astype(float if table.dtype.kind in "biuf" else object).filled(np.nan)
+        table = np.ma.filled(table.astype(float if table.dtype.kind in "biuf" else object), np.nan)
     elif isinstance(table, list | tuple):
         table = _from_rows(table)
     elif hasattr(table, "toarray"):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sumprod.errors import SumprodError, SumprodWarning
 from sumprod.table.layout import Layout, Row, filled, is_note, is_numbered, is_total
-from sumprod.table.schema import Name
+from sumprod.table.schema import Name, listing
 
 
 def columns_of(
@@ -17,6 +17,7 @@ def columns_of(
 ) -> list[pd.Series]:
     """Return the raw cells of each column. `lines` has the line on which each row begins."""
     width = layout.width
+    report_units(source, rows, lines, layout)
     kept = [i for i in range(layout.start, len(rows)) if _has_cells(rows[i])]
     if width == 1 and kept:  # In a single column an empty line is a missing cell.
         kept = list(range(kept[0], kept[-1] + 1))
@@ -49,6 +50,13 @@ def columns_of(
             f"{width} cells. Their last cells are taken as missing."
         )
     return [pd.Series(column, dtype=object) for column in cells.T]
+
+
+def report_units(source: str, rows: Sequence[Row], lines: Sequence[int], layout: Layout) -> None:
+    """Say so if the row below the header was left out."""
+    if layout.units is not None:
+        cells = listing(filled(rows[layout.units]), 3)
+        _warn(f"{source}: left out line {lines[layout.units]}, which looks like units ({cells}).")
 
 
 def _has_cells(row: Row) -> bool:

@@ -14,7 +14,7 @@ from sumprod.table import dates
 from sumprod.table.columnar import holds_days
 from sumprod.table.encode import encode_series, refuse_infinite, spelling_of
 from sumprod.table.frames import Frame, as_frame
-from sumprod.table.gaps import MEASUREMENT_GAPS, gaps_among
+from sumprod.table.gaps import gaps_among
 from sumprod.table.identifiers import is_numeric_identifier, why_text_is_set_aside
 from sumprod.table.levels import in_order, level_codes, plain_level
 from sumprod.table.numerals import is_number, is_whole
@@ -32,7 +32,8 @@ from sumprod.table.schema import (
     listing,
     suggest,
 )
-from sumprod.table.text import AmbiguousError, Spelling, distinct, interpret, may_be_date
+from sumprod.table.strays import warn_of_strays
+from sumprod.table.text import AmbiguousError, Spelling, distinct, interpret
 
 
 def infer_schema(table: Any, column_types: Any = None) -> Schema:
@@ -132,8 +133,9 @@ def _dtype_of(series: pd.Series) -> str:
 
 def _from_values(column: Column, series: pd.Series) -> Column:
     observed = series.dropna() if series.hasnans else series
-    values = observed.values if series.dtype.kind in "mM" else observed.to_numpy()
-    values = np.ascontiguousarray(values)
+    if isinstance(series.dtype, pd.DatetimeTZDtype):
+        observed = observed.dt.tz_convert(None)
+    values = np.ascontiguousarray(observed.to_numpy())
     if len(values) == 0:
         return replace(column, note="empty")
     low, high = values.min(), values.max()
@@ -183,28 +185,12 @@ def _from_labels(column: Column, series: pd.Series) -> Column:
     is_ordered = column.dtype == "ordered" and len(series.cat.categories) <= MAX_LEVELS
     if not is_ordered:
         if column.dtype != "category":
-            _warn_of_strays(column.name, levels)
+            warn_of_strays(column.name, levels)
         if reason := why_text_is_set_aside(levels, counts):
             return replace(column, note=reason)
     arranged = _arranged(series, levels)
     kind: Kind = "binary" if len(arranged) == 2 else "ordinal" if is_ordered else "category"
     return replace(column, kind=kind, levels=arranged)
-
-
-def _warn_of_strays(name: Name, levels: list[Level]) -> None:
-    """Speak up when a few words keep a column from being numbers or dates."""
-    for what, fits in (("numbers", is_number), ("dates", may_be_date)):
-        misfits = (
-            level for level in levels if level not in MEASUREMENT_GAPS and not fits(str(level))
-        )
-        strays = [level for _, level in zip(range(4), misfits, strict=False)]
-        if 0 < len(strays) <= min(3, len(levels) // 8):
-            warnings.warn(
-                f"Column {name!r} holds {what} except for {listing(strays)}, so it is taken as "
-                "text. Correct those cells, or name them in read_table's missing=.",
-                SumprodWarning,
-                stacklevel=2,
-            )
 
 
 def _declared_levels(column: Column, series: pd.Series, kind: Kind) -> Column:

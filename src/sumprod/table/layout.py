@@ -26,13 +26,16 @@ class Layout(NamedTuple):
     start: int
     width: int
     header: list[str] | None
+    units: int | None = None  # A row between the header and the data.
 
 
 def find_separator(lines: Sequence[str]) -> str:
     """Return the separator that splits the most lines into the same number of cells."""
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         return hint[1]
-    best, best_share = ",", 0.5
+    if _is_one_column_of_numbers(lines[:_SAMPLE]):
+        return ";"
+    best, best_share = "", 0.5
     # Commas are also part of numbers and prose, so they lose a tie.
     for separator in "\t;,|":
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -40,14 +43,29 @@ def find_separator(lines: Sequence[str]) -> str:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if not widths:
             continue
-        width, count = widths.most_common(1)[0]
+        count = max(widths.values())
         # Ragged rows count for half, and titles for nothing.
         first = next(i for i, row in enumerate(rows) if len(row) > 1)
         n_rows = len(rows) - min(first, len(rows) // 2, 10)
         share = (count + widths.total()) / 2 / n_rows - 0.01 * first
-        if share > best_share + (0.1 if separator == "," and best != "," and width else 0):
+        if share > best_share + (0.1 if separator == "," and best else 0):
             best, best_share = separator, share
-    return best
+    return best or (" " if _is_aligned(lines[:_SAMPLE]) else ",")
+
+
+def _is_one_column_of_numbers(lines: Sequence[str]) -> bool:
+    """Whether the commas below a lone name belong to numbers."""
+    name, *texts = [line.strip() for line in lines if line.strip()] or [""]
+    has_commas = any("," in text for text in texts) and "," not in name
+    return has_commas and all(text in MEASUREMENT_GAPS or is_number(text) for text in texts)
+
+
+def _is_aligned(lines: Sequence[str]) -> bool:
+    """Whether spaces split every line alike, into cells that are mostly numbers."""
+    rows = [line.split() for line in lines if line.strip()]
+    if len(set(map(len, rows))) != 1 or may_be_date(" ".join(rows[-1])):
+        return False
+    return sum(map(is_number, rows[-1])) > max(1, len(rows[-1]) / 2)
 
 
 def filled(row: Row) -> list[Any]:
@@ -70,7 +88,26 @@ def find_layout(rows: Sequence[Row], header: bool | None, skip_rows: int | None)
     # R leaves out the name of its column of row names.
     if body and all(len(row) == len(names) + 1 for row in body) and _has_row_names(body):
         names.insert(0, "")
+    if len(body) > 3 and _is_units(body[0], body[1:20]):
+        return Layout(kept[n_titles + 1] + 1, len(names), names, units=kept[n_titles + 1])
     return Layout(kept[n_titles] + 1, len(names), names)
+
+
+def _is_units(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a row has only words, such as kg, and they stand above numbers."""
+    above_values = []
+    for position, cell in enumerate(row):
+        if _observed([row], position):
+            below = _observed(body, position)
+            if _is_value(str(cell).lstrip("<>=~≤≥ ")) or str(cell).strip() in below:
+                return False
+            above_values.append(bool(below) and all(map(_is_value, below)))
+    return len(row) > 1 and (sum(above_values) > 1 or above_values == [True])
+
+
+def _observed(rows: Sequence[Row], position: int) -> list[str]:
+    cells = (row[position] for row in rows if position < len(row) and row[position] is not None)
+    return [text for cell in cells if (text := str(cell).strip()) not in MEASUREMENT_GAPS]
 
 
 def _has_row_names(body: Sequence[Row]) -> bool:
@@ -110,12 +147,12 @@ def _is_value(cell: Any) -> bool:
 
 def _is_header(first: Row, body: Sequence[Row]) -> bool:
     """A header has words above numbers or dates, or else words that do not recur below."""
-    above_values, n_new, n_recurring = [], 0, 0
+    above_values, n_new, n_recurring, n_unnamed = [], 0, 0, 0
     for position, top in enumerate(first):
-        cells = [row[position] for row in body if position < len(row) and row[position] is not None]
-        below = [text for cell in cells if (text := str(cell).strip()) not in MEASUREMENT_GAPS]
+        below = _observed(body, position)
         text = "" if top is None else str(top).strip()
         if text in MEASUREMENT_GAPS or not below:
+            n_unnamed += bool(below)
             continue
         if sum(map(_is_value, below[:20])) > 0.7 * len(below[:20]):
             if not _is_value(text):
@@ -127,22 +164,24 @@ def _is_header(first: Row, body: Sequence[Row]) -> bool:
             n_new += 1
     if not body:
         return not any(map(_is_value, filled(first)))
+    if is_numbered(first):  # As pandas writes columns without names; or two bits of data.
+        return len(first) > 2 or not all(text.isdigit() for text in _observed(body, 0))
     if above_values:
         return _are_labels(above_values, len(first)) or (n_new > 1 and not n_recurring)
+    if n_unnamed > len(first) / 2:
+        return False
     return n_recurring <= n_new or n_recurring < len(first) / 2
 
 
 def _are_labels(texts: Sequence[str], width: int) -> bool:
-    """Whether numbers name columns: 0, 1, 2 as pandas writes them, or a run of years or dates."""
+    """Whether numbers name columns: a run of years, or dates beside one column of labels."""
     if len(texts) > 2 and all(map(may_be_date, texts)) and len(texts) == width - 1:
         return True
     if len(texts) < 2 or not all(text.isdecimal() and len(text) < 6 for text in texts):
         return False
     numbers = list(map(int, texts))
     steps = {after - before for before, after in pairwise(numbers)}
-    if 1800 < numbers[0] < 2200:
-        return steps in ({1}, {5}, {10}, {-1})
-    return min(steps) > 0 and width > 2 and numbers == list(range(width))
+    return 1800 < numbers[0] < 2200 and steps in ({1}, {5}, {10}, {-1})
 
 
 def is_numbered(names: Sequence[Any]) -> bool:

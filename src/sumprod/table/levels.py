@@ -12,14 +12,14 @@ import pandas as pd
 from sumprod.arrays import FloatArray
 from sumprod.table.gaps import GAPS, MEASUREMENT_GAPS
 from sumprod.table.numerals import EXACT_LIMIT, parse_number
-from sumprod.table.schema import Column, Level
+from sumprod.table.schema import Column, Level, plain_text
 from sumprod.table.text import TRUTHS
 
 
 def plain_level(cell: Any) -> Level:
     """Return a cell as a str, int, float or bool, which a model file can hold."""
     if isinstance(cell, str):
-        return str(cell).strip()
+        return plain_text(str(cell))
     if isinstance(cell, bool | np.bool_):
         return bool(cell)
     if isinstance(cell, date | np.datetime64):

@@ -47,7 +47,7 @@ def read_table(
     header : whether the first row names the columns. If not, they are named 0, 1, 2, ...
     skip_rows : the number of rows above the table.
     encoding : the encoding of a text file.
-    sheet : the name of the sheet to read. The default is the first.
+    sheet : the name of the sheet to read. The default is the first with a table.
     schema : a fitted model's schema. Its text levels stay text, even "NA" or "12" on their own.
     verbatim : keep the observed cells of a text file as text, to be written back unchanged.
     """
@@ -81,9 +81,8 @@ def read_table(
     columns = {name: typed.get(name, labels) for name, labels in labelled.items()}
     if not verbatim or form == "xlsx":
         return pd.DataFrame(columns, copy=False)
-    frame = pd.DataFrame(
-        {name: as_labels(*distinct(raw[name].where(columns[name].notna())), ()) for name in raw}
-    )
+    observed = {name: raw[name].where(columns[name].notna()).infer_objects() for name in raw}
+    frame = pd.DataFrame(observed, copy=False)
     frame.attrs[SPELLING_KEY] = list(spelling)
     return frame
 

@@ -1,6 +1,7 @@
 """How each column of a table was understood."""
 
 import math
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
@@ -141,7 +142,14 @@ class Schema:
 
 def name_key(name: Hashable) -> str:
     """Return what a column is matched by: files and command lines spell column 3 as '3'."""
-    return str(name).strip()
+    return plain_text(str(name))
+
+
+def plain_text(text: str) -> str:
+    """Remove what cannot be seen: space around text, and the two ways to encode é or a space."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text.strip()
 
 
 def suggest(word: object, options: Iterable[object]) -> str:

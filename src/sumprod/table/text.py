@@ -65,7 +65,7 @@ def as_numbers(
     is_text = np.array([isinstance(cell, str) for cell in cells], dtype=bool)
     texts = cells if is_text.all() else [cell for cell in cells if isinstance(cell, str)]
     numbers = np.full(len(cells), np.nan)
-    for position in np.flatnonzero(~is_text):
+    for position in np.flatnonzero(~is_text).tolist():
         if isinstance(cells[position], _NUMBER_TYPES):
             numbers[position] = cells[position]
 
@@ -100,10 +100,10 @@ def as_dates(
     if not any(re.match(r"\d\d?[-/]\d", text) for text in texts):
         return by_day, None
     by_month = parse_dates(texts, day_first=False)
-    lead = int(by_month.times.isna().sum() - by_day.times.isna().sum())
+    lead = int(np.sum(by_month.times.isna()) - np.sum(by_day.times.isna()))
     shown = None if lead == 0 else lead > 0
     choice = day_first if shown is None else shown
-    differ = by_day.times.values != by_month.times.values
+    differ = np.asarray(by_day.times != by_month.times)
     if choice is None and differ.any() and not by_day.times.hasnans:
         first = int(differ.argmax())
         raise AmbiguousError(
@@ -182,7 +182,7 @@ def _with_every_digit(cells: Sequence[Any], numbers: FloatArray) -> Any:
     if not all(re.fullmatch(r"[-+]?[0-9]{1,400}", str(cell)) for cell in cells):
         return numbers
     integers = [int(cell) for cell in cells]
-    for dtype, low, high in (("Int64", -(2**63), 2**63), ("UInt64", 0, 2**64)):
+    for dtype, low, high in ((np.int64, -(2**63), 2**63), (np.uint64, 0, 2**64)):
         if low <= min(integers) and max(integers) < high:
-            return pd.array(np.array(integers, dtype=dtype.lower()), dtype=dtype)
+            return pd.array(np.array(integers, dtype=dtype))
     return None

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -22,7 +23,7 @@ _MAX_INTEGER = 10**15
 
 
 def read_sheet(path: Path, sheet: str | None) -> list[list[Any]]:
-    """Return the rows, all of one width, of the named sheet or else the first with any cells."""
+    """Return the rows, all of one width, of the named sheet or else the first with a table."""
     import openpyxl
 
     try:
@@ -38,6 +39,8 @@ def read_sheet(path: Path, sheet: str | None) -> list[list[Any]]:
                 ]
             else:
                 names = [sheet] if sheet in sheets else []
+            # A sheet of notes often comes before the table.
+            names.sort(key=lambda name: not _has_table(sheets[name]))
             rows = list(_rows(sheets[names[0]])) if names else []
     except (BadZipFile, KeyError, SyntaxError, ValueError) as error:
         raise SumprodError(
@@ -53,6 +56,10 @@ def read_sheet(path: Path, sheet: str | None) -> list[list[Any]]:
         )
     width = max(map(len, rows), default=0)
     return [row + [None] * (width - len(row)) for row in rows]
+
+
+def _has_table(sheet: Any) -> bool:
+    return sum(len(filled(row)) > 1 for row in islice(_rows(sheet), 100)) > 1
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
@@ -79,10 +86,7 @@ def write_sheet(frame: pd.DataFrame, path: Path) -> None:
             f"A sheet holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, and the table has "
             f"{len(frame):,} and {frame.shape[1]:,}. Write CSV or Parquet."
         )
-    columns = [
-        [str(name), *map(_storable, series.to_numpy(dtype=object, na_value=None))]
-        for name, series in frame.items()
-    ]
+    columns = [[str(name), *map(_storable, series.tolist())] for name, series in frame.items()]
     for column in columns:
         for text in (cell for cell in column if isinstance(cell, str)):
             if len(text) > _MAX_TEXT or ILLEGAL_CHARACTERS_RE.search(text):
@@ -105,7 +109,7 @@ def write_sheet(frame: pd.DataFrame, path: Path) -> None:
 
 def _storable(value: Any) -> Any:
     """Return as text what a sheet has no type for."""
-    if value is None or value is pd.NaT:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, datetime):
         return value.isoformat() if value.tzinfo or value.year < 1900 else value

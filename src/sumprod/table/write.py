@@ -46,6 +46,8 @@ def write_table(table: Any, path: str | os.PathLike[str] | None = None) -> None:
     form = output_format(path)
     frame = as_frame(table)
     names = [str(name) for name in frame.names]
+    if not names:
+        raise SumprodError("The table has no columns, so there is nothing to write.")
     columns = [frame.series(i).reset_index(drop=True) for i in range(len(names))]
     if path is None:
         with tempfile.TemporaryDirectory() as folder:
@@ -72,10 +74,11 @@ def _write_text(
         database.identifier(name) if set(name) & set(f'{separator}"\r\n') else name
         for name in names
     )
-    options = (
-        f"FORMAT csv, DELIMITER {database.literal(separator)}, COMPRESSION {compression}, "
-        f"HEADER false, PREFIX {database.literal(header + chr(10))}, SUFFIX '\n'"
-    )
+    options = f"FORMAT csv, DELIMITER {database.literal(separator)}, COMPRESSION {compression}"
+    if len(columns[0]) == 0:
+        _copy(names, [_for_text(column) for column in columns], path, options)
+        return
+    options += f", HEADER false, PREFIX {database.literal(header + chr(10))}, SUFFIX '\n'"
     _copy(None, [_for_text(column) for column in columns], path, options)
 
 
