@@ -1,3 +1,45 @@
 """One fit of a table gives a probability model that answers questions about it exactly."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sumprod.circuit.circuit import Circuit as Circuit
+    from sumprod.errors import SumprodError as SumprodError
+    from sumprod.errors import SumprodWarning as SumprodWarning
+    from sumprod.estimators.bayesian import BayesianSPN as BayesianSPN
+    from sumprod.estimators.conditions import Between as Between
+    from sumprod.estimators.conditions import Not as Not
+    from sumprod.estimators.imputer import SPNImputer as SPNImputer
+    from sumprod.estimators.loading import load as load
+    from sumprod.estimators.outliers import SPNOutlierDetector as SPNOutlierDetector
+    from sumprod.table.read import read_table as read_table
+    from sumprod.table.write import write_table as write_table
+
 __version__ = "0.1.0"
+
+# Names load on first use: the numerical libraries take seconds to import, and --help needs none.
+_HOMES = {
+    "BayesianSPN": "estimators.bayesian",
+    "Between": "estimators.conditions",
+    "Circuit": "circuit.circuit",
+    "Not": "estimators.conditions",
+    "SPNImputer": "estimators.imputer",
+    "SPNOutlierDetector": "estimators.outliers",
+    "SumprodError": "errors",
+    "SumprodWarning": "errors",
+    "load": "estimators.loading",
+    "read_table": "table.read",
+    "write_table": "table.write",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sumprod' has no attribute {name!r}")
+    return getattr(import_module(f"sumprod.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -1,0 +1,72 @@
+"""Kept draws, and the circuits that they stand for (Trapp 2020, 5.4.3)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import FloatArray
+from sumprod.bayes.sweep import State
+from sumprod.circuit.circuit import Circuit, new_terms
+from sumprod.circuit.layers import mixture_layers, starts
+from sumprod.leaves.predictive import LeafTallies, column_leaves
+from sumprod.leaves.prior import LeafPrior
+
+_SPREAD_DRAWS = (24, 200)
+_SPREAD_NUMBERS = 2e7
+
+
+class Posterior(NamedTuple):
+    """Each draw is the statistics of a state, from which its parameters follow in closed form."""
+
+    prior: LeafPrior
+    draws: Sequence[State]
+    shares: FloatArray  # (n_draws,) summing to 1
+
+    def predictive(self) -> Circuit:
+        """Return a sum over the draws, each with its parameters integrated out."""
+        return _mixture(self.prior, self.draws, self.shares, None)
+
+    def sample_circuit(self, rng: Generator, n_draws: int = 1) -> Circuit:
+        """Return an even sum over fresh draws of all the parameters."""
+        points = (np.arange(n_draws) + rng.random()) / n_draws
+        chosen = np.searchsorted(self.shares.cumsum()[:-1], points)
+        draws = [self.draws[index] for index in chosen]
+        return _mixture(self.prior, draws, np.full(n_draws, 1 / n_draws), rng)
+
+    def spread_circuit(self, rng: Generator) -> Circuit:
+        """Return as many parameter draws as a credible interval needs and memory allows."""
+        size = max(draw.counts.size + draw.tallies.size for draw in self.draws)
+        return self.sample_circuit(rng, int(np.clip(_SPREAD_NUMBERS // size, *_SPREAD_DRAWS)))
+
+
+def _mixture(
+    prior: LeafPrior, draws: Sequence[State], shares: FloatArray, rng: Generator | None
+) -> Circuit:
+    layers = mixture_layers([draw.scaffold.layers for draw in draws])
+    first_layer = starts([len(draw.scaffold.layers.kind) for draw in draws])
+    weights, term_layers = [], []
+    for draw, first in zip(draws, first_layer, strict=False):
+        sums, posterior = draw.scaffold.sums, (draw.concentration, draw.counts)
+        weights.append(sums.draw(*posterior, rng) if rng else sums.mean(*posterior))
+        term_layers.append(first + draw.scaffold.leaf_layers[draw.placement.scopes.region])
+    term_columns = np.concatenate([draw.placement.scopes.column for draw in draws])
+    terms = new_terms(layers, np.concatenate(term_layers), term_columns)
+    groups = [_leaf_tallies(prior, draws, index) for index in range(len(prior.groups))]
+    return Circuit(
+        layers, np.concatenate([*weights, shares]), terms, column_leaves(prior, groups, rng)
+    )
+
+
+def _leaf_tallies(prior: LeafPrior, draws: Sequence[State], index: int) -> LeafTallies:
+    """Gather one group's leaves by variable, each variable's in the order of its terms."""
+    group, found = prior.groups[index], []
+    for draw in draws:
+        block = draw.placement.blocks(draw.tallies)[index]
+        member = np.repeat(draw.placement.members[index], len(block))
+        tallies = block.swapaxes(0, 1).reshape(-1, group.size)
+        found.append((member, tallies, draw.log_tuning[group.variables[member]]))
+    fields = [np.concatenate(field) for field in zip(*found, strict=True)]
+    order = np.argsort(fields[0], kind="stable")
+    return LeafTallies(*(field[order] for field in fields))

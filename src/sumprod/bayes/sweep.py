@@ -1,0 +1,132 @@
+"""One Gibbs sweep of a Bayesian sum-product network (Trapp 2020, section 5.4)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.bayes.rows import Rows
+from sumprod.bayes.scaffold import Placement, Scaffold, joined, place
+from sumprod.bayes.scopes import sample_scopes
+from sumprod.bayes.trees import sample_trees, watched_blocks
+from sumprod.bayes.tuning import sample_tuning
+from sumprod.engine.blocks import map_blocks, split
+from sumprod.engine.layout import Leaves
+from sumprod.engine.streams import new_key
+from sumprod.leaves.prior import LeafPrior, draw_parameters, log_marginal
+
+_NUMBERS_A_TASK = 2**15
+
+
+class State(NamedTuple):
+    """All that a chain keeps between sweeps: nothing of any one row."""
+
+    scaffold: Scaffold
+    placement: Placement
+    counts: FloatArray  # how many rows took each weight
+    tallies: FloatArray  # the statistics of each leaf, laid out by `placement`
+    concentration: FloatArray  # for each input of each sum layer
+    log_tuning: FloatArray  # (n_variables, MOST_FAMILIES) the leaf priors' hyperparameters
+
+
+class Moves(NamedTuple):
+    """What a sweep samples, besides induced trees and parameters."""
+
+    scope_concentration: float | None = None  # β; with None, scopes stay as they are
+    leaf_priors: bool = False
+    concentrations: bool = False
+
+
+def sweep(
+    state: State, prior: LeafPrior, rows: Rows, moves: Moves, rng: Generator, workers: int = 1
+) -> tuple[State, FloatArray]:
+    """Return the next state, and each row's log-likelihood under the parameters drawn."""
+    weights, leaves = sample_parameters(state, prior, rng, workers)
+    watched = prior if moves.scope_concentration else None
+    sums, log_values = sample_trees(
+        state.scaffold, weights, leaves, watched, rows, new_key(rng), workers
+    )
+    if moves.scope_concentration:
+        state = _move_scopes(state, prior, sums.leaves, moves.scope_concentration, rng, workers)
+    else:
+        state = state._replace(tallies=sums.leaves.reshape(state.tallies.shape))
+    state = state._replace(counts=sums.weights)
+    if moves.leaf_priors:
+        log_tuning = sample_tuning(prior, state.placement, state.tallies, state.log_tuning, rng)
+        state = state._replace(log_tuning=log_tuning)
+    if moves.concentrations:
+        state = state._replace(
+            concentration=state.scaffold.sums.learn(state.concentration, state.counts)
+        )
+    return state, log_values
+
+
+def sample_parameters(
+    state: State, prior: LeafPrior, rng: Generator, workers: int = 1
+) -> tuple[FloatArray, Leaves]:
+    """Draw weights and leaves from their conjugate posteriors."""
+    placement, parameters = state.placement, np.empty(state.tallies.shape, np.float32)
+    groups = zip(
+        prior.groups,
+        placement.members,
+        *map(placement.blocks, (state.tallies, parameters)),
+        strict=True,
+    )
+    tasks = [
+        (group, members[part], tallies[:, part], drawn[:, part])
+        for group, members, tallies, drawn in groups
+        for part in split(len(members), max(_NUMBERS_A_TASK // tallies[:, 0].size, 1))
+    ]
+    if parameters.size < _NUMBERS_A_TASK:
+        workers, streams = 1, [rng] * len(tasks)
+    else:
+        streams = rng.spawn(len(tasks))
+
+    def draw(index: int) -> None:
+        group, members, tallies, drawn = tasks[index]
+        options = group.select(members, state.log_tuning)
+        drawn[...] = draw_parameters(options, tallies, streams[index])
+
+    map_blocks(draw, range(len(tasks)), workers)
+    weights = state.scaffold.sums.draw(state.concentration, state.counts, rng).astype(np.float32)
+    return weights, placement.leaves._replace(parameters=parameters.ravel())
+
+
+def _move_scopes(
+    state: State,
+    prior: LeafPrior,
+    sums: FloatArray,
+    concentration: float,
+    rng: Generator,
+    workers: int,
+) -> State:
+    scaffold, n_leaves = state.scaffold, state.scaffold.n_leaves
+    reached, blocks = watched_blocks(scaffold, prior, sums)
+    by_leaf = np.empty((len(reached), len(prior.form)))
+    options = [
+        group.select(np.arange(len(group.variables)), state.log_tuning) for group in prior.groups
+    ]
+
+    def score(part: slice) -> None:
+        for group, own, block in zip(prior.groups, options, blocks, strict=True):
+            by_leaf[part, group.variables] = log_marginal(own, block[part])
+
+    map_blocks(score, split(len(reached), max(_NUMBERS_A_TASK // len(prior.form), 1)), workers)
+    regions, first = np.unique(reached // n_leaves, return_index=True)
+    log_marginals = np.zeros((len(scaffold.leaf_layers), len(prior.domains)))
+    by_region = np.add.reduceat(by_leaf, first)
+    log_marginals[regions] = np.add.reduceat(by_region, prior.first_variable[:-1], axis=1)
+    scopes = sample_scopes(
+        scaffold.graph, scaffold.tiers, state.placement.scopes, log_marginals, concentration, rng
+    )
+
+    placement = place(scaffold, prior, scopes)
+    row: IntArray = np.full((len(scaffold.leaf_layers), n_leaves), -1)
+    row.flat[reached] = np.arange(len(reached))
+    tallies = []
+    for block, members, regions in zip(blocks, placement.members, placement.regions, strict=True):
+        rows = row[regions].T
+        flat = block.reshape(-1, block.shape[2])
+        tallies.append(flat.take(rows * block.shape[1] + members, axis=0) * (rows >= 0)[..., None])
+    return state._replace(placement=placement, tallies=joined(tallies))

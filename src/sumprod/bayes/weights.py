@@ -1,0 +1,61 @@
+"""Sum weights under Dirichlet priors, and the learning of those priors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import digamma
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.circuit.layers import ranges, starts, sum_starts
+from sumprod.engine.layout import SUM, Layers
+from sumprod.leaves.categorical import LEAST_PROBABILITY, draw_gammas
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """The sum units of some layers. A layer's units share one concentration for each input."""
+
+    layers: Layers
+
+    @cached_property
+    def start(self) -> IntArray:
+        return sum_starts(self.layers)
+
+    @cached_property
+    def widths(self) -> IntArray:
+        return self.layers.width[self.layers.kind == SUM]
+
+    @cached_property
+    def n_inputs(self) -> IntArray:
+        return np.diff(self.layers.weight_start)[self.layers.kind == SUM] // self.widths
+
+    @cached_property
+    def input_of(self) -> IntArray:
+        """Which concentration each weight has."""
+        first = np.repeat(starts(self.n_inputs)[:-1], self.widths)
+        return ranges(first, np.diff(self.start)).astype(np.int32)
+
+    def normalised(self, amounts: FloatArray) -> FloatArray:
+        return amounts / np.repeat(np.add.reduceat(amounts, self.start[:-1]), np.diff(self.start))
+
+    def mean(self, concentration: FloatArray, counts: FloatArray) -> FloatArray:
+        return self.normalised(concentration[self.input_of] + counts)
+
+    def draw(self, concentration: FloatArray, counts: FloatArray, rng: Generator) -> FloatArray:
+        """Draw w ~ Dirichlet(α + counts), equation 5.9."""
+        weights = self.normalised(draw_gammas(concentration[self.input_of] + counts, rng))
+        return np.maximum(weights, LEAST_PROBABILITY)
+
+    def learn(
+        self, concentration: FloatArray, counts: FloatArray, shape=1.0, rate=1.0
+    ) -> FloatArray:
+        used = np.flatnonzero(counts)
+        own = concentration[self.input_of[used]]
+        tables = own * (digamma(own + counts[used]) - digamma(own))
+        tables = np.bincount(self.input_of[used], tables, len(concentration))
+        total = np.repeat(np.add.reduceat(concentration, starts(self.n_inputs)[:-1]), self.widths)
+        gain = digamma(total + np.add.reduceat(counts, self.start[:-1])) - digamma(total)
+        gain = np.repeat(np.add.reduceat(gain, starts(self.widths)[:-1]), self.n_inputs)
+        return (tables + shape) / (gain + rate * np.repeat(self.n_inputs, self.n_inputs) ** 0.5)

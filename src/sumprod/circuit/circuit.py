@@ -1,0 +1,117 @@
+"""A sum-product network as layers in flat arrays."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.circuit.layers import edge_sizes, new_layers, ranges, starts
+from sumprod.engine import layout
+from sumprod.engine.layout import NO_LAYER, PRODUCT, SUM, Layers, Slots
+from sumprod.leaves.column import ColumnLeaves
+
+
+class Terms(NamedTuple):
+    """The scope function: which columns each leaf layer is a product over, if any.
+
+    Unit k of a term's layer takes leaf `first_leaf + k` of the term's column.
+    """
+
+    start: IntArray  # (n_layers + 1,)
+    column: IntArray  # (n_terms,)
+    first_leaf: IntArray  # (n_terms,)
+
+
+def new_terms(layers: Layers, layer: IntArray, column: IntArray) -> Terms:
+    """Give every term, listed in the order of its layer, leaves of its own."""
+    order = np.argsort(column, kind="stable")
+    before = starts(layers.width[layer[order]])[:-1]
+    first_leaf = np.empty(len(column), np.int64)
+    first_leaf[order] = before - before[np.searchsorted(column[order], column[order])]
+    return Terms(starts(np.bincount(layer, minlength=len(layers.kind))), column, first_leaf)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Circuit:
+    """A complete, decomposable and normalised circuit over numbered columns."""
+
+    layers: Layers
+    weights: FloatArray
+    terms: Terms
+    columns: tuple[ColumnLeaves, ...]
+
+    def __repr__(self) -> str:
+        return (
+            f"Circuit({len(self.columns):,} columns, {len(self.layers.kind):,} layers, "
+            f"{len(self.weights):,} weights, {self.n_leaves:,} leaves)"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Circuit, tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def leaves_per_column(self) -> IntArray:
+        return np.array([column.n_leaves for column in self.columns])
+
+    @property
+    def n_leaves(self) -> int:
+        return int(self.leaves_per_column.sum())
+
+    @cached_property
+    def upward_slots(self) -> Slots:
+        return layout.plan_upward(self.layers)
+
+    @cached_property
+    def expected_slots(self) -> Slots:
+        return layout.plan_expected(self.layers)
+
+    @cached_property
+    def sampled_slots(self) -> Slots:
+        return layout.plan_sampled(self.layers)
+
+    @cached_property
+    def visit_start(self) -> IntArray:
+        return layout.plan_visits(self.layers)
+
+    @cached_property
+    def cache(self) -> dict[str, Any]:
+        """What queries derive from the circuit and want to find again."""
+        return {}
+
+    @cached_property
+    def unrolled(self) -> "Circuit":
+        """The same distribution with one unit a layer, and so one scale a unit: it cannot underflow."""
+        layers, terms = self.layers, self.terms
+        first = starts(layers.width)
+        layer = np.repeat(np.arange(len(layers.kind)), layers.width)
+        unit = np.arange(first[-1]) - first[layer]
+
+        # One edge for each pair of a unit and an old edge, then one for each input on that edge.
+        n_edges = np.diff(layers.edge_start)[layer]
+        edge, parent = (
+            ranges(layers.edge_start[layer], n_edges),
+            np.repeat(np.arange(first[-1]), n_edges),
+        )
+        sizes = np.where(layers.kind[layer[parent]] == SUM, edge_sizes(layers)[edge], 1)
+        position = ranges(np.zeros_like(sizes), sizes)
+        edge, parent = np.repeat(edge, sizes), np.repeat(parent, sizes)
+        multiplied = layers.kind[layer[parent]] == PRODUCT
+        a, b = np.where(
+            multiplied, unit[parent], np.divmod(position, layers.width[layers.right[edge]])
+        )
+        left = np.where(layers.left[edge] == NO_LAYER, NO_LAYER, first[layers.left[edge]] + a)
+        right = first[layers.right[edge]] + b
+
+        kept = multiplied.copy()
+        kept[~multiplied] = self.weights > 0
+        n_kept = np.bincount(parent[kept], minlength=first[-1])
+        narrow = new_layers(
+            layers.kind[layer], np.ones_like(layer), n_kept, left[kept], right[kept]
+        )
+        n_terms = np.diff(terms.start)[layer]
+        term = ranges(terms.start[layer], n_terms)
+        first_leaf = terms.first_leaf[term] + np.repeat(unit, n_terms)
+        narrow_terms = Terms(starts(n_terms), terms.column[term], first_leaf)
+        return Circuit(narrow, self.weights[self.weights > 0], narrow_terms, self.columns)

@@ -1,0 +1,63 @@
+"""Random streams tied to the work, never to the worker: a key and a tile's number fix each draw."""
+
+import math
+
+import numpy as np
+from numba import uint64
+from numpy.typing import NDArray
+
+from sumprod.engine.compiling import inlined, step
+
+Stream = NDArray[np.uint64]  # (1,) the counter of a SplitMix64 generator
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_FEW_TRIALS = 24
+
+
+def new_key(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**62))
+
+
+@inlined
+def _scramble(bits: int) -> int:
+    bits = (bits ^ bits >> uint64(30)) * _MIXERS[0]
+    bits = (bits ^ bits >> uint64(27)) * _MIXERS[1]
+    return bits ^ bits >> uint64(31)
+
+
+@inlined
+def restart(stream: Stream, key: int, tile: int) -> None:
+    stream[0] = _scramble(uint64(key) + uint64(tile) * _GOLDEN)
+
+
+@inlined
+def uniform(stream: Stream) -> float:
+    """Return a number in (0, 1)."""
+    stream[0] += _GOLDEN
+    return (np.int64(_scramble(stream[0]) >> uint64(12)) + 0.5) * 2.0**-52
+
+
+@step
+def binomial(stream: Stream, n: int, p: float) -> int:
+    """Draw by inversion, walking outwards from the mode."""
+    if not 0 < p < 1:
+        return n if p >= 1 else 0
+    if n <= _FEW_TRIALS:
+        hits = 0
+        for _ in range(n):
+            hits += uniform(stream) < p
+        return hits
+    mode, odds = min(int((n + 1) * p), n), p / (1 - p)
+    log_ways = math.lgamma(n + 1.0) - math.lgamma(mode + 1.0) - math.lgamma(n - mode + 1.0)
+    above = below = math.exp(log_ways + mode * math.log(p) + (n - mode) * math.log1p(-p))
+    left, high, low = uniform(stream) - above, mode, mode
+    while left > 0 and above + below > 0:
+        above *= odds * (n - high) / (high + 1)
+        high += 1
+        left -= above
+        if left <= 0:
+            return high
+        below *= low / (odds * (n - low + 1))
+        low -= 1
+        left -= below
+    return low if left <= 0 else mode

@@ -1,0 +1,70 @@
+"""Tiles of rows, and the memory one worker needs to take a tile through a circuit."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.engine.lanes import n_lanes
+from sumprod.engine.layout import Layers, Leaves, Slots
+
+_CACHE_LINE = 64
+
+
+def lane_rows(*shape: int, dtype: DTypeLike) -> FloatArray:
+    """Return an uninitialised (*shape, lanes) array that starts on a cache line."""
+    shape = (*shape, n_lanes(dtype))
+    size = np.dtype(dtype).itemsize
+    for length in shape:
+        size *= length
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    skip = -memory.ctypes.data % _CACHE_LINE
+    return memory[skip : skip + size].view(dtype).reshape(shape)
+
+
+def missing_tiles(n_rows: int, n_variables: int, dtype: DTypeLike) -> FloatArray:
+    """Return (n_tiles, n_variables, lanes) cells, all missing."""
+    tiles = lane_rows(-(-n_rows // n_lanes(dtype)), n_variables, dtype=dtype)
+    tiles.fill(np.nan)
+    return tiles
+
+
+def put_rows(tiles: FloatArray, variables: IntArray | slice, rows: FloatArray) -> None:
+    """Write (n_rows, n_variables) cells into tiles."""
+    lanes = tiles.shape[2]
+    whole, rest = divmod(len(rows), lanes)
+    tiles[:whole, variables] = rows[: whole * lanes].reshape(whole, lanes, rows.shape[1]).mT
+    if rest:
+        tiles[whole][variables, :rest] = rows[whole * lanes :].T
+
+
+def take_rows(tiles: NDArray, n_rows: int) -> NDArray:
+    """Return (n_rows, n_outputs) from (n_tiles, n_outputs, lanes)."""
+    return tiles.mT.reshape(tiles.shape[0] * tiles.shape[2], tiles.shape[1])[:n_rows]
+
+
+class Workspace(NamedTuple):
+    values: FloatArray  # (slots.n_rows, lanes)
+    powers: FloatArray  # (3 * n_variables, lanes): 1, x and x² of observed cells, 0 elsewhere
+    nonzero: NDArray[np.uint64]  # (3 * n_variables,) the lanes in which each power is not 0
+    pending: IntArray  # (3, 3 * n_variables) the products that a leaf layer has to add up
+    constant: FloatArray  # (greatest width,) what a leaf layer adds to every lane
+    floor: float  # values below this share of their layer's scale are flushed
+
+
+def new_workspace(layers: Layers, leaves: Leaves, slots: Slots, floor: float) -> Workspace:
+    dtype, n_powers = leaves.parameters.dtype, 3 * len(leaves.form)
+    return Workspace(
+        values=lane_rows(slots.n_rows, dtype=dtype),
+        powers=lane_rows(n_powers, dtype=dtype),
+        nonzero=np.zeros(n_powers, np.uint64),
+        pending=np.empty((3, n_powers), np.int64),
+        constant=np.empty(layers.width.max(), dtype),
+        floor=floor,
+    )
+
+
+# The product of two values at the floor is still a normal number.
+SINGLE_FLOOR = 1e-18
+DOUBLE_FLOOR = 1e-150

@@ -1,0 +1,81 @@
+"""Between a user's tables and conditions, and the numbered columns of a circuit."""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.arrays import FloatArray
+from sumprod.errors import SumprodError
+from sumprod.estimators.conditions import Not, as_event, is_point
+from sumprod.leaves.column import Event
+from sumprod.queries.evidence import Evidence
+from sumprod.table.decode import fill, new_table
+from sumprod.table.encode import encode, encode_value, locate
+from sumprod.table.frames import as_frame
+from sumprod.table.schema import Schema
+
+
+class Coding(NamedTuple):
+    """A circuit's columns are the schema's modelled ones, then a flag for each of `flagged`.
+
+    A flag is 1 where its column's cell is missing, so that the model can learn from gaps.
+    """
+
+    schema: Schema
+    flagged: tuple[int, ...] = ()
+
+    @property
+    def n_modelled(self) -> int:
+        return len(self.schema.modelled)
+
+    def positions(self, column: int) -> list[int]:
+        """Return a column's position, and its flag's if it has one."""
+        flags = [self.n_modelled + self.flagged.index(column)] if column in self.flagged else []
+        return [column, *flags]
+
+    def cells(self, table: Any, optional: Collection[Hashable] = ()) -> FloatArray:
+        cells = encode(table, self.schema, optional=optional)
+        if not self.flagged:
+            return cells
+        sources = locate(as_frame(table), self.schema)
+        absent = [sources[column] is None for column in self.flagged]
+        return np.hstack([cells, np.where(absent, np.nan, np.isnan(cells[:, self.flagged]))])
+
+    def fill(self, table: Any, cells: FloatArray) -> Any:
+        return fill(table, self.schema, cells[:, : self.n_modelled])
+
+    def new_table(self, cells: FloatArray) -> Any:
+        values = cells[:, : self.n_modelled]
+        for flag, column in enumerate(self.flagged, self.n_modelled):
+            values[cells[:, flag] == 1, column] = np.nan
+        return new_table(self.schema, values)
+
+    def events(self, conditions: Mapping[Any, Any]) -> dict[int, Event]:
+        return dict(self._read(conditions, points=False).events)
+
+    def given(self, conditions: Mapping[Any, Any] | None) -> Evidence:
+        return self._read({} if conditions is None else conditions, points=True)
+
+    def _read(self, conditions: Mapping[Any, Any], points: bool) -> Evidence:
+        if not isinstance(conditions, Mapping):
+            raise SumprodError(
+                "Conditions must be a dict such as {'sex': 'female'}, "
+                f"not a {type(conditions).__name__}."
+            )
+        cells, events = np.full((1, self.n_modelled + len(self.flagged)), np.nan), {}
+        for name, condition in conditions.items():
+            position, column = self.schema.position(name), self.schema[name]
+            negated = isinstance(condition, Not)
+            inner = condition.condition if negated else condition
+            value = encode_value(column, inner) if is_point(inner) else np.inf
+            if position in self.flagged:
+                is_gap = float(np.isnan(value) and not negated)
+                events[self.positions(position)[1]] = np.full((1, 2), is_gap)
+            if np.isnan(value) and (points or position in self.flagged):
+                continue
+            if points and np.isfinite(value) and not negated:
+                cells[0, position] = value
+            else:
+                events[position] = as_event(column, condition)
+        return Evidence(cells, events)

@@ -1,0 +1,254 @@
+"""The queries that every density model shares: tables in, tables out."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils.validation import check_is_fitted
+
+from sumprod.arrays import FloatArray
+from sumprod.circuit.circuit import Circuit
+from sumprod.engine.blocks import n_workers
+from sumprod.errors import SumprodError
+from sumprod.estimators.answers import Estimate, Interval, check_level
+from sumprod.estimators.coding import Coding
+from sumprod.estimators.conditions import level_numbers
+from sumprod.estimators.distribution import Distribution, leaf_moments
+from sumprod.estimators.progress import running
+from sumprod.queries import moments, rows
+from sumprod.queries.conditional import Conditional
+from sumprod.queries.dependence import dependence
+from sumprod.queries.evidence import Evidence
+from sumprod.queries.information import Information
+from sumprod.queries.probability import probability, probability_interval
+from sumprod.queries.rows import Runner
+from sumprod.table.decode import like
+from sumprod.table.schema import Schema
+
+Conditions = Mapping[Any, Any]
+MAX_SAMPLED_CELLS = 2 * 10**9
+
+
+def generator(random_state: Any) -> Generator:
+    """Accept what scikit-learn accepts, and NumPy's generators."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**32, size=4, dtype=np.int64)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise SumprodError(
+            f"random_state must be None, a whole number from 0 or a generator, not {random_state!r}."
+        ) from None
+
+
+def require_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise SumprodError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+class DensityModel(DensityMixin, BaseEstimator):
+    """A subclass's `fit` calls `_adopt`; everything else follows from the circuit."""
+
+    n_jobs: int | None
+    progress: bool | None
+    random_state: Any
+    schema_: Schema
+    circuit_: Circuit
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _adopt(self, coding: Coding, circuit: Circuit) -> None:
+        self._fitted_coding, self.schema_, self.circuit_ = coding, coding.schema, circuit
+        names = [column.name for column in coding.schema.columns]
+        self.n_features_in_ = len(names)
+        vars(self).pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    @property
+    def _coding(self) -> Coding:
+        check_is_fitted(self, "circuit_")
+        return self._fitted_coding
+
+    def _running(self, label: str) -> AbstractContextManager[Runner]:
+        return running(label, self.n_jobs, self.progress)
+
+    def _one_draw(self, rng: Generator) -> Circuit:
+        """Return the circuit for one table of a multiple imputation."""
+        return self.circuit_
+
+    def _many_draws(self) -> Circuit:
+        raise SumprodError(f"{type(self).__name__} has no posterior, so it gives no interval.")
+
+    def _parameter_draws(self, level: float) -> Circuit:
+        check_level(level)
+        return self._many_draws()
+
+    def score_samples(self, X: Any) -> FloatArray:
+        """Return log p(row) in the table's own units, with missing cells summed out."""
+        cells = self._coding.cells(X)
+        with self._running("Scoring") as runner:
+            return rows.score(self.circuit_, Evidence(cells), runner)
+
+    def score(self, X: Any, y: None = None) -> float:
+        """Return the mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def impute(self, X: Any, draws: int | None = None, random_state: Any = None) -> Any:
+        """Fill each gap with its conditional mean, or its most probable level.
+
+        With `draws`, return that many tables of joint draws instead: a multiple imputation.
+        """
+        cells = self._coding.cells(X)
+        with self._running("Imputing") as runner:
+            if draws is None:
+                return self._coding.fill(X, rows.impute(self.circuit_, cells, runner))
+            require_count("draws", draws, 1)
+            rng, tables = generator(random_state), []
+            runner = runner.share(1 / draws)
+            gappy = np.flatnonzero(np.isnan(cells).any(axis=1))
+            evidence = Evidence(cells[gappy])
+            for _ in range(draws):
+                cells = cells.copy()
+                cells[gappy] = rows.sample(self._one_draw(rng), evidence, rng, runner)
+                tables.append(self._coding.fill(X, cells))
+            return tables
+
+    def most_probable(self, X: Any) -> Any:
+        """Complete each row as probably as possible: exactly so only in a deterministic circuit."""
+        cells = self._coding.cells(X)
+        with self._running("Completing") as runner:
+            return self._coding.fill(X, rows.most_probable(self.circuit_, cells, runner))
+
+    def surprise(self, X: Any) -> Any:
+        """Return, for each cell, -log of its tail probability given the rest of its row."""
+        cells = self._coding.cells(X)
+        with self._running("Checking cells") as runner:
+            surprises = rows.surprise(self.circuit_, cells, runner)
+        names = [column.name for column in self.schema_.modelled]
+        return like(X, surprises[:, : len(names)], names)
+
+    def sample(
+        self, n_samples: int = 1, given: Conditions | None = None, random_state: Any = None
+    ) -> Any:
+        """Draw new rows. Columns that were set aside come back empty."""
+        require_count("n_samples", n_samples, 1)
+        evidence = self._coding.given(given)
+        if n_samples * len(self.schema_.columns) > MAX_SAMPLED_CELLS:
+            raise SumprodError(
+                f"{n_samples:,} rows are over the limit of {MAX_SAMPLED_CELLS:,} cells a call. "
+                "Draw them in batches."
+            )
+        with self._running("Sampling") as runner:
+            cells = rows.sample(
+                self.circuit_, evidence.repeated(n_samples), generator(random_state), runner
+            )
+        return self._coding.new_table(cells)
+
+    def probability(
+        self, event: Conditions, given: Conditions | None = None, interval: float | None = None
+    ) -> Any:
+        """Return P(event | given); each maps columns to a value, a set, a `Between` or a `Not`."""
+        events, evidence = self._coding.events(event), self._coding.given(given)
+        answer = probability(self.circuit_, events, evidence)
+        if interval is None:
+            return answer
+        ends = probability_interval(self._parameter_draws(interval), events, evidence, interval)
+        return Interval(answer, *ends.tolist())
+
+    def distribution(self, column: Hashable, given: Any = None) -> Distribution:
+        """Return a column's distribution given a dict, or given each row of a table."""
+        position, table = self._coding.schema.position(column), None
+        if given is None or isinstance(given, Mapping):
+            evidence = self._coding.given(given).with_event_for(position)
+        else:
+            table, evidence = given, Evidence(self._coding.cells(given, optional=[column]).copy())
+            evidence.cells[:, self._coding.positions(position)] = np.nan
+        conditional = Conditional(self.circuit_, evidence, position, Runner(n_workers(self.n_jobs)))
+        return Distribution(self.schema_[column], conditional, table, self._parameter_draws)
+
+    def _numbers(self, evidence: Evidence) -> tuple[list[Hashable], moments.LeafMoments]:
+        """Return the names of the columns that are numbers, and the moments of their leaves."""
+        names, found = [], {}
+        for position, column in enumerate(self.schema_.modelled):
+            numbers = level_numbers(column)
+            if column.kind == "datetime" or (column.levels and numbers is None):
+                continue
+            leaves, point = evidence.leaves(self.circuit_, position), evidence.cells[0, position]
+            names.append(column.name)
+            if np.isnan(point):
+                found[position] = leaf_moments(column, leaves)
+            else:
+                value = point if numbers is None else numbers[int(point)]
+                found[position] = np.full(leaves.n_leaves, value), np.zeros(leaves.n_leaves)
+        if not names:
+            raise SumprodError("The model has no numeric columns. Try dependence().")
+        return names, found
+
+    def mean(self, given: Conditions | None = None, interval: float | None = None) -> Any:
+        """Return a Series of every numeric column's mean."""
+        evidence = self._coding.given(given)
+        names, leaves = self._numbers(evidence)
+        means = pd.Series(moments.means(self.circuit_, evidence, leaves), names)
+        if interval is None:
+            return means
+        spreads = [self.distribution(name, given).mean(interval)[1:] for name in names]
+        return Interval(means, *(pd.Series(ends, names) for ends in zip(*spreads, strict=True)))
+
+    def covariance(self, given: Conditions | None = None) -> pd.DataFrame:
+        """Return the covariance of every pair of numeric columns."""
+        evidence = self._coding.given(given)
+        names, leaves = self._numbers(evidence)
+        with self._running("Covariances") as runner:
+            matrix = moments.covariance(self.circuit_, evidence, leaves, runner)
+        return pd.DataFrame(matrix, names, names)
+
+    def mutual_information(
+        self,
+        a: Hashable,
+        b: Hashable,
+        given: Conditions | Sequence[Hashable] | None = None,
+        interval: float | None = None,
+        n_samples: int = 10_000,
+        random_state: Any = 0,
+    ) -> Any:
+        """Return I(a; b) in nats, given a dict of conditions or averaged over a list of columns.
+
+        It is exact for discrete columns. Otherwise see the result's `standard_error`.
+        """
+        require_count("n_samples", n_samples, 2)
+        conditions, others = (given, []) if isinstance(given, Mapping | None) else (None, given)
+        evidence, names = self._coding.given(conditions), [a, b]
+        names += [others] if isinstance(others, str | int) else list(others)
+        columns = [self.schema_.position(name) for name in names]
+        if len(set(columns)) < len(columns):
+            raise SumprodError(f"Mutual information needs different columns, not {names}.")
+        rng, runner = generator(random_state), Runner(n_workers(self.n_jobs))
+        answer = Estimate(
+            *Information(self.circuit_, columns, evidence, n_samples, rng, runner).estimate()
+        )
+        if interval is None:
+            return answer
+        draws = Information(
+            self._parameter_draws(interval), columns, evidence, n_samples, rng, runner
+        )
+        return Interval(answer, *draws.interval(interval).tolist())
+
+    def dependence(self, given: Conditions | None = None) -> pd.DataFrame:
+        """Return a column by column table, from 0 (independent) to 1 (one fixes the other)."""
+        evidence = self._coding.given(given)
+        free = np.flatnonzero(np.isnan(evidence.cells[0, : self._coding.n_modelled])).tolist()
+        if not free:
+            raise SumprodError("Every column is given, so none is left to depend on another.")
+        with self._running("Dependence") as runner:
+            matrix = dependence(self.circuit_, evidence, free, runner)
+        names = [self.schema_.modelled[position].name for position in free]
+        return pd.DataFrame(matrix, names, names)

@@ -1,0 +1,167 @@
+"""One column's distribution, given one condition or each row of a table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sumprod.arrays import FloatArray
+from sumprod.circuit.circuit import Circuit
+from sumprod.errors import SumprodError
+from sumprod.estimators.answers import Interval
+from sumprod.estimators.conditions import level_numbers
+from sumprod.leaves.column import ColumnLeaves
+from sumprod.leaves.number_leaves import NumberLeaves
+from sumprod.queries.conditional import Conditional, expectation_interval
+from sumprod.table.decode import decode_column, like
+from sumprod.table.encode import encode_value
+from sumprod.table.schema import Column
+
+
+def leaf_moments(column: Column, leaves: ColumnLeaves) -> tuple[FloatArray, FloatArray]:
+    """Return each leaf's mean and variance. Levels have them only if they are numbers."""
+    if not column.levels:
+        assert isinstance(leaves, NumberLeaves)
+        return leaves.moments
+    numbers = level_numbers(column)
+    if numbers is None:
+        raise SumprodError(
+            f"Column {column.name!r} holds levels, which have no mean. Use probabilities()."
+        )
+    masses = np.exp(leaves.log_point(np.arange(len(numbers))[:, None] * 1.0)).T
+    mean = masses @ numbers
+    return mean, np.vecdot(masses, (numbers - mean[:, None]) ** 2)
+
+
+def decode_mean(column: Column, means: FloatArray) -> np.ndarray:
+    is_time = column.kind == "datetime" or column.dtype.startswith("timedelta")
+    return decode_column(column, means.ravel()).reshape(means.shape) if is_time else means
+
+
+class Distribution:
+    """Given a dict, answers are single values. Given a table, they have one entry a row."""
+
+    def __init__(
+        self,
+        column: Column,
+        conditional: Conditional,
+        table: Any,
+        parameter_draws: Callable[[float], Circuit],
+    ) -> None:
+        self.column, self._conditional, self._table = column, conditional, table
+        self._parameter_draws = parameter_draws
+
+    def __repr__(self) -> str:
+        head = f"Distribution of {self.column.name!r}"
+        if self._table is not None:
+            return f"{head} for each of {self._conditional.n_rows:,} rows"
+        if self.column.levels:
+            top = self.probabilities().nlargest(6)
+            return f"{head}: " + ", ".join(f"{level} {p:.3f}" for level, p in top.items())
+        low, median, high = self.quantile([0.05, 0.5, 0.95])
+        return f"{head}: median {median}, 90% between {low} and {high}"
+
+    def _shaped(self, by_row: np.ndarray) -> Any:
+        if self._table is not None:
+            return by_row
+        return by_row[0].item() if isinstance(by_row[0], np.number) else by_row[0]
+
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
+        return self._conditional.moments(*leaf_moments(self.column, self._conditional.leaves))
+
+    def mean(self, interval: float | None = None) -> Any:
+        """Return the mean; with `interval`, an `Interval` of it over draws of the parameters."""
+        mean = self._shaped(decode_mean(self.column, self._moments()[0]))
+        if interval is None:
+            return mean
+        draws, own = self._parameter_draws(interval), self._conditional
+        means, _ = leaf_moments(self.column, own.evidence.leaves(draws, own.column))
+        ends = expectation_interval(draws, own.evidence, own.column, means, interval, own.runner)
+        return Interval(mean, *map(self._shaped, decode_mean(self.column, ends)))
+
+    def std(self) -> Any:
+        spread = np.sqrt(self._moments()[1])
+        if self.column.kind == "datetime" or self.column.dtype.startswith("timedelta"):
+            return self._shaped(pd.to_timedelta(spread, unit="s").round("us").to_numpy())
+        return self._shaped(spread)
+
+    def quantile(self, level: Any) -> Any:
+        """Return the least value whose cdf reaches `level`; several levels add a last axis."""
+        levels = np.asarray(level, float)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise SumprodError(f"A quantile's level must lie between 0 and 1, not {level!r}.")
+        if isinstance(self._conditional.leaves, NumberLeaves):
+            found = self._conditional.quantiles(levels.ravel())
+        else:
+            order = np.argsort(self._ordered_levels())
+            cdf = self._level_masses()[:, order].cumsum(axis=1)[:, None, :-1]
+            found = order[(cdf < np.maximum(levels.reshape(-1, 1), 1e-300)).sum(axis=2)] * 1.0
+        values = decode_column(self.column, found.ravel())
+        return self._shaped(values.reshape(len(found), *levels.shape))
+
+    def median(self) -> Any:
+        return self.quantile(0.5)
+
+    def cdf(self, value: Any) -> Any:
+        """Return P(column ≤ value)."""
+        numbers = level_numbers(self.column)
+        if isinstance(self._conditional.leaves, NumberLeaves) and numbers is None:
+            return self._at(self._conditional.cdf, value, self.column)
+        numbers, masses = self._ordered_levels(), self._level_masses()
+        scale = Column(self.column.name, "real")
+        return self._at(lambda x: np.vecdot(masses, numbers <= x[:, None]), value, scale)
+
+    def pdf(self, value: Any) -> Any:
+        """Return the density at `value`; for a level, an integer or a point mass, its probability."""
+        return self._at(self._conditional.density, value, self.column)
+
+    def probabilities(self) -> Any:
+        """Return the probability of each level: a Series, or a table with a column for each.
+
+        For an integer column with few values, these are the values that the model was fitted on.
+        """
+        leaves, labels = self._conditional.leaves, list(self.column.levels)
+        if labels:
+            masses = self._level_masses()
+        elif isinstance(leaves, NumberLeaves) and leaves.axis.is_listed:
+            masses = self._conditional.masses(leaves.axis.atoms)
+            labels = decode_column(self.column, leaves.axis.atoms).tolist()
+        else:
+            raise SumprodError(
+                f"Column {self.column.name!r} has too many values to list. Use pdf, cdf or quantile."
+            )
+        if self._table is None:
+            return pd.Series(masses[0], index=labels, name=self.column.name)
+        return like(self._table, masses, labels)
+
+    def _level_masses(self) -> FloatArray:
+        return self._conditional.masses(np.arange(len(self.column.levels)) * 1.0)
+
+    def _ordered_levels(self) -> FloatArray:
+        numbers = level_numbers(self.column)
+        if numbers is None:
+            raise SumprodError(
+                f"Column {self.column.name!r} has levels with no order. Use probabilities()."
+            )
+        return numbers
+
+    def _at(self, function: Callable[[FloatArray], FloatArray], value: Any, scale: Column) -> Any:
+        values = np.asarray(value)
+        if scale.kind in ("integer", "real") and values.dtype.kind in "iuf":
+            x = values.astype(float).ravel()
+        else:
+            cells = (
+                values.ravel() if values.dtype.kind in "Mm" else np.asarray(value, object).ravel()
+            )
+            x = np.array([encode_value(scale, cell) for cell in cells])
+        shape = values.shape
+        if self._table is not None:
+            shape = (self._conditional.n_rows,)
+            if values.shape not in ((), shape):
+                raise SumprodError(f"Give one value, or one for each of the {shape[0]:,} rows.")
+            x = np.broadcast_to(x, shape)
+        answers = np.where(
+            np.isnan(x), np.nan, function(np.nan_to_num(x, posinf=1e300, neginf=-1e300))
+        )
+        return answers.reshape(shape) if shape else float(answers[0])

@@ -1,0 +1,86 @@
+"""Reading a training table: its schema, its cells and what is known of each column."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.arrays import FloatArray
+from sumprod.engine.blocks import map_blocks, split
+from sumprod.errors import SumprodError
+from sumprod.estimators.coding import Coding
+from sumprod.leaves.domain import Domain, describe, find_domain
+from sumprod.table.infer import infer_schema
+from sumprod.table.schema import Schema, listing
+
+MAX_TOTAL_WEIGHT = 1e9  # Beyond it the sampler's sums would no longer be exact.
+
+
+class Training(NamedTuple):
+    coding: Coding
+    cells: FloatArray  # without the rows of weight 0
+    weights: FloatArray
+    domains: list[Domain]
+
+
+def read_training(
+    table: Any,
+    sample_weight: Any,
+    column_types: Any,
+    model_missing: bool,
+    plain: bool,
+    workers: int,
+) -> Training:
+    schema = infer_schema(table, column_types)
+    _require_columns(schema, len(table))
+    cells = Coding(schema).cells(table)
+    flagged = tuple(np.flatnonzero(np.isnan(cells).any(axis=0)).tolist()) if model_missing else ()
+    if flagged:
+        cells = np.hstack([cells, np.isnan(cells[:, flagged])])
+    cells, weights = weighted(cells, sample_weight)
+
+    kinds = [(column.kind, len(column.levels)) for column in schema.modelled]
+    kinds += [("binary", 2)] * len(flagged)
+
+    def survey(part: slice) -> list[Domain]:
+        columns = zip(cells[:, part].T.copy(), kinds[part], strict=True)
+        return [find_domain(column, weights, *kind, plain) for column, kind in columns]
+
+    parts = split(len(kinds), int(np.clip(2**21 // len(cells), 1, 16)))
+    domains = [domain for found in map_blocks(survey, parts, workers) for domain in found]
+    notes = {
+        column.name: describe(domain)
+        for column, domain in zip(schema.modelled, domains, strict=False)
+        if column.kind in ("integer", "real")
+    }
+    return Training(Coding(schema.with_notes(notes), flagged), cells, weights, domains)
+
+
+def _require_columns(schema: Schema, n_rows: int) -> None:
+    if schema.modelled:
+        return
+    if n_rows == 1:
+        raise SumprodError("The table has 1 sample (row), which is too few to learn from.")
+    reasons = [f"{column.name} ({column.note or 'declared'})" for column in schema.columns]
+    raise SumprodError(
+        f"Every column was set aside, so there is nothing to model: {listing(reasons, 4)}. "
+        "Give more rows, or declare a column's kind in column_types."
+    )
+
+
+def weighted(cells: FloatArray, sample_weight: Any) -> tuple[FloatArray, FloatArray]:
+    """Return the rows that have any weight, and their weights."""
+    if sample_weight is None:
+        return cells, np.ones(len(cells))
+    weights = np.asarray(sample_weight, float)
+    if weights.shape != (len(cells),):
+        raise SumprodError(
+            f"sample_weight has shape {weights.shape}. Give one weight for each of {len(cells)} rows."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise SumprodError("Every sample_weight must be a finite number, and not negative.")
+    if not 1 <= weights.sum() <= MAX_TOTAL_WEIGHT:
+        raise SumprodError(
+            f"The weights add up to {weights.sum():g}, and must not all be zero. A row of weight w "
+            f"counts as w rows: scale them to a total between 1 and {MAX_TOTAL_WEIGHT:g}."
+        )
+    return (cells, weights) if weights.all() else (cells[weights > 0], weights[weights > 0])

@@ -1,0 +1,101 @@
+"""How a numeric column's values relate to the latent axis that its leaves live on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.arrays import FloatArray
+
+_FARTHEST = 1e140  # Latent values are squared.
+
+
+class Grid(NamedTuple):
+    """The values a column can take: origin + k · step within the bounds; any, if step is 0."""
+
+    step: float
+    origin: float
+    lowest: float
+    highest: float
+
+    def _value(self, k: Any) -> FloatArray:
+        value = self.origin + k * self.step
+        if self.step == int(self.step):
+            return value
+        # Dropping the last digits turns 39.100000000000001 into 39.1.
+        with np.errstate(over="ignore"):
+            clean = np.round(value, 6 - int(np.floor(np.log10(self.step))))
+        return np.where(abs(k) < 1e9, clean, value)
+
+    def nearest(self, x: Any) -> FloatArray:
+        return self._value(np.rint((x - self.origin) / self.step)) if self.step else x
+
+    def edge_above(self, x: Any) -> FloatArray:
+        """Return where rounding stops giving values that are at most x."""
+        if not self.step:
+            return x
+        nearest = self.nearest(x)
+        return nearest + np.where(nearest <= x, 0.5, -0.5) * self.step
+
+    def edge_below(self, x: Any) -> FloatArray:
+        """Return where rounding starts giving values that are at least x."""
+        if not self.step:
+            return x
+        nearest = self.nearest(x)
+        return nearest + np.where(nearest >= x, -0.5, 0.5) * self.step
+
+    def within(self, least: float, greatest: float) -> tuple[FloatArray, FloatArray]:
+        """Return the first and the last value in a range."""
+        first = self.nearest(self.edge_below(least) + self.step / 2)
+        return first, self.nearest(self.edge_above(greatest) - self.step / 2)
+
+
+class Warp(NamedTuple):
+    """u = (asinh((x - centre) / bend) - shift) / spread between `start` and `stop`.
+
+    Outside them it goes on straight, so tails that are Student's on u have means in x.
+    Where `start` is `stop`, it is straight throughout.
+    """
+
+    centre: float
+    bend: float
+    start: float
+    stop: float
+    shift: float
+    spread: float
+
+    @property
+    def is_one_sided(self) -> bool:
+        return min(self.centre - self.start, self.stop - self.centre) < 1e-9 * self.bend
+
+    def slope(self, x: Any) -> FloatArray:
+        return (
+            1 / self.spread / np.hypot(np.clip(x, self.start, self.stop) - self.centre, self.bend)
+        )
+
+    def forward(self, x: Any) -> FloatArray:
+        inside = np.clip(x, self.start, self.stop)
+        bent = (np.arcsinh((inside - self.centre) / self.bend) - self.shift) / self.spread
+        with np.errstate(over="ignore"):
+            u = bent + (x - inside) * self.slope(inside)
+        return np.where(np.isinf(x), x, np.clip(u, -_FARTHEST, _FARTHEST))
+
+    def inverse(self, u: Any) -> FloatArray:
+        inside = np.clip(u, self.forward(self.start), self.forward(self.stop))
+        x = self.centre + self.bend * np.sinh(inside * self.spread + self.shift)
+        return x + (u - inside) / self.slope(x)
+
+
+class Axis(NamedTuple):
+    """A cell is a latent value, warped back and rounded to the grid; or else one of the atoms."""
+
+    grid: Grid
+    warp: Warp
+    resolution: float  # the usual distance between recorded values, at least the grid's step
+    atoms: FloatArray  # sorted values that have a mass of their own
+    is_listed: bool  # the atoms are all the values seen, and any law may add to their mass
+    counted: bool  # a cell's score is its mass, not a density
+    seen: tuple[float, float]  # the range of the training values
+
+    def edges(self) -> tuple[FloatArray, FloatArray]:
+        """Return the bounds of a value before it is rounded."""
+        return self.grid.edge_below(self.grid.lowest), self.grid.edge_above(self.grid.highest)

@@ -1,0 +1,94 @@
+"""What is known of a column before any learning, and the variables that learning sees of it.
+
+A column of levels is one variable. So is an integer column with few values. Any other number is a
+position on its latent axis, behind a gate that picks one of its atoms, if it has any.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import FloatArray
+from sumprod.leaves.axis import Axis
+from sumprod.leaves.survey import survey
+
+
+class Domain(NamedTuple):
+    """`counts` has the rows at each level; for a number, at each atom and then at none."""
+
+    counts: FloatArray
+    axis: Axis | None = None
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether one code says all there is to say of a training cell."""
+        return self.axis is None or self.axis.is_listed
+
+    @property
+    def has_atoms(self) -> bool:
+        return self.axis is not None and len(self.axis.atoms) > 0
+
+
+def find_domain(
+    cells: FloatArray, weights: FloatArray, kind: str, n_levels: int, plain: bool = False
+) -> Domain:
+    observed = ~np.isnan(cells)
+    if not observed.all():
+        cells, weights = cells[observed], weights[observed]
+    if kind in ("binary", "category"):
+        return Domain(np.bincount(cells.astype(np.intp), weights, n_levels).astype(float))
+    axis = survey(cells, kind, n_levels, plain)
+    return Domain(np.bincount(atom_codes(axis.atoms, cells), weights, len(axis.atoms) + 1), axis)
+
+
+def atom_codes(atoms: FloatArray, cells: FloatArray) -> np.ndarray:
+    """Return each cell's index among sorted atoms, or their number if it is none of them."""
+    index = np.searchsorted(atoms, cells)
+    return np.where(np.append(atoms, np.nan)[index] == cells, index, len(atoms))
+
+
+def training_variables(domain: Domain, cells: FloatArray, rng: Generator) -> Iterator[FloatArray]:
+    """Yield a column's variables. A recorded value is spread over the cell that it stands for."""
+    axis = domain.axis
+    if axis is None:
+        yield cells
+        return
+    if domain.has_atoms:
+        codes = atom_codes(axis.atoms, cells)
+        yield np.where(np.isnan(cells), np.nan, codes)
+        cells = np.where(codes == len(axis.atoms), cells, np.nan)
+    if not domain.is_coded:
+        if axis.resolution:
+            lower, upper = axis.edges()
+            start = np.maximum(cells - axis.resolution / 2, lower)
+            stop = np.minimum(cells + axis.resolution / 2, upper)
+            cells = start + (stop - start) * rng.random(len(cells))
+        yield axis.warp.forward(cells)
+
+
+def describe(domain: Domain) -> str:
+    """Say in a few words what was found about a number."""
+    axis = domain.axis
+    if axis is None:
+        return ""
+    grid, notes = axis.grid, []
+    if grid.lowest > -np.inf and grid.highest < np.inf:
+        notes.append(f"{grid.lowest:.10g} to {grid.highest:.10g}")
+    elif 0 <= grid.lowest <= grid.step:
+        notes.append("positive" if grid.lowest else "never negative")
+    elif grid.lowest > -np.inf:
+        notes.append(f"at least {grid.lowest:.10g}")
+    elif grid.highest < np.inf:
+        notes.append(f"at most {grid.highest:.10g}")
+    if grid.step and not axis.counted:
+        notes.append(f"steps of {grid.step:.6g}")
+    if axis.warp.start < axis.warp.stop:
+        notes.append("skewed" if axis.warp.is_one_sided else "heavy tails")
+    if domain.is_coded:
+        notes.append(f"{len(axis.atoms)} values")
+    elif domain.has_atoms:
+        shown = ", ".join(f"{atom:.10g}" for atom in axis.atoms[:5])
+        notes.append(f"point mass at {shown}{', ...' if len(axis.atoms) > 5 else ''}")
+    return "; ".join(notes)

@@ -1,0 +1,93 @@
+"""Gaussian leaves under a normal-inverse-gamma prior (Trapp 2020, appendix C.1)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import gammaln, poch, stdtrit
+
+from sumprod.arrays import FloatArray
+from sumprod.engine.student import log_upper_tail
+from sumprod.leaves.family import CERTAIN, log_complement
+
+_LOG_2PI = np.log(2 * np.pi)
+
+
+class Student(NamedTuple):
+    centre: FloatArray
+    scale: FloatArray
+    dof: FloatArray
+
+    def _log_peak(self) -> FloatArray:
+        return np.log(poch(self.dof / 2, 0.5) / np.sqrt(np.pi * self.dof))
+
+    def curve(self) -> FloatArray:
+        """Return the engine's parameters of a bell."""
+        height, sharpness = self._log_peak() - np.log(self.scale), 1 / self.scale / self.dof**0.5
+        return np.stack([height, self.centre, sharpness, (self.dof + 1) / 2], axis=-1)
+
+    def log_density(self, x: FloatArray) -> FloatArray:
+        height, centre, sharpness, power = np.moveaxis(self.curve(), -1, 0)
+        return height - power * np.log1p((sharpness * (x - centre)) ** 2)
+
+    def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        t = (x - self.centre) / self.scale
+        beyond = log_upper_tail(np.minimum(abs(t), 1e150), self.dof, self._log_peak())
+        beyond = np.where(np.isinf(t), -np.inf, beyond)
+        within = log_complement(beyond)
+        return np.where(t < 0, beyond, within), np.where(t < 0, within, beyond)
+
+    def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
+        return self.centre + np.where(upper, -1, 1) * self.scale * stdtrit(self.dof, tail)
+
+    def moments(self) -> tuple[FloatArray, FloatArray]:
+        return self.centre, self.scale**2 * self.dof / (self.dof - 2)
+
+    def sample(self, rng: Generator) -> FloatArray:
+        return self.centre + self.scale * rng.standard_t(self.dof)
+
+
+class Gaussian(NamedTuple):
+    """σ² ~ InverseGamma(shape, rate) and μ ~ N(mean, σ² / strength). Statistics: (1, x, x²)."""
+
+    mean: FloatArray
+    strength: FloatArray
+    shape: FloatArray
+    rate: FloatArray
+
+    def statistics(self, x: FloatArray) -> FloatArray:
+        return np.stack([np.ones_like(x), x, x * x], axis=-1)
+
+    def posterior(self, statistics: FloatArray) -> "Gaussian":
+        n, total, squares = statistics[..., 0], statistics[..., 1], statistics[..., 2]
+        strength = self.strength + n
+        mean = (self.strength * self.mean + total) / strength
+        scatter = squares + self.strength * self.mean**2 - strength * mean**2
+        return Gaussian(mean, strength, self.shape + n / 2, self.rate + np.maximum(scatter, 0) / 2)
+
+    def _log_normaliser(self) -> FloatArray:
+        return gammaln(self.shape) - self.shape * np.log(self.rate) - np.log(self.strength) / 2
+
+    def log_marginal(self, statistics: FloatArray) -> FloatArray:
+        gain = self.posterior(statistics)._log_normaliser() - self._log_normaliser()
+        return gain - statistics[..., 0] * _LOG_2PI / 2
+
+    def draw(self, rng: Generator) -> FloatArray:
+        precision = rng.standard_gamma(self.shape) / self.rate
+        mean = self.mean + rng.standard_normal(precision.shape) / np.sqrt(self.strength * precision)
+        constant = (np.log(precision) - _LOG_2PI - precision * mean**2) / 2
+        return np.stack([constant, precision * mean, -precision / 2], axis=-1)
+
+    def predictive(self) -> Student:
+        scale = np.sqrt(self.rate / self.shape * (1 + 1 / self.strength))
+        return Student(self.mean, scale, 2 * self.shape)
+
+    def at(self, parameters: FloatArray) -> Student:
+        variance = -0.5 / parameters[..., 2]
+        return Student(
+            parameters[..., 1] * variance, variance**0.5, np.full_like(variance, CERTAIN)
+        )
+
+    def tuned(self, factor: FloatArray) -> "Gaussian":
+        """Scale a leaf's typical variance; the spread of the leaves' means stays as it is."""
+        return self._replace(strength=self.strength * factor, rate=self.rate * factor)

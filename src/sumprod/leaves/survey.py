@@ -1,0 +1,133 @@
+"""Finding a numeric column's axis from its values. No rule depends on the column's unit."""
+
+import numpy as np
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.leaves.axis import Axis, Grid, Warp
+
+FEW_INTEGERS = 24  # With at most so many values, a leaf may give each a probability of its own.
+_FEW_REALS = 12
+_MOST_ATOMS = 15
+_MOST_CELLS = 1e7
+_WALL_ROWS = 10  # So many rows at the extreme and none beyond: it is a bound.
+_WARP_POINTS = 512
+_WARP_GAIN = 0.02  # nats a row
+_BENDS = 3.0 ** np.arange(-8, 2)
+_DATE_RANGE = (-9.2e9, 9.2e9)  # seconds that every data frame library can hold
+
+
+def survey(values: FloatArray, kind: str, n_levels: int = 0, plain: bool = False) -> Axis:
+    """Describe a column from its observed `values`; a `plain` axis has no warp and no spikes."""
+    distinct, counts = np.unique(values if len(values) else [0.0], return_counts=True)
+    counted = kind in ("integer", "ordinal")
+    step, origin = (1.0, 0.0) if counted else _find_grid(distinct)
+    resolution = max(step, _gap_between_ties(distinct, counts))
+
+    listed = counted and len(distinct) <= FEW_INTEGERS
+    if listed:
+        atoms, body = distinct, counts
+    elif plain:
+        atoms, body = distinct[:0], counts
+    else:
+        spikes = _find_spikes(counts)
+        atoms, body = distinct[spikes], counts * ~spikes if (~spikes).sum() > 1 else counts
+    grid = Grid(step, origin, *_find_bounds(distinct, counts, kind, n_levels, step, origin))
+    warp = _find_warp(distinct, body, resolution, plain or listed)
+    return Axis(
+        grid, warp, resolution, atoms, listed, counted, (float(distinct[0]), float(distinct[-1]))
+    )
+
+
+def _find_grid(distinct: FloatArray) -> tuple[float, float]:
+    """Return the coarsest step and an origin that all values lie on, by Euclid's algorithm."""
+    if len(distinct) < 3:
+        return 0.0, 0.0
+    gaps, span = np.diff(distinct), distinct[-1] - distinct[0]
+    small = np.sort(gaps)[:256]
+    step = small[0]
+    while step * _MOST_CELLS > span:
+        rest = abs(small - np.rint(small / step) * step)
+        stray = rest > 0.01 * step
+        if not stray.any():
+            break
+        step = rest[stray].min()
+    else:
+        return 0.0, 0.0
+    step = small.sum() / np.rint(small / step).sum()
+    exact = span / np.rint(gaps / step).sum()
+    tidy = float(f"{exact:.4g}")
+    for step, origin in ((tidy, 0.0), (tidy, distinct[0]), (exact, 0.0), (exact, distinct[0])):
+        cells = (distinct - origin) / step
+        # Single-precision values lie a little off their grid; chance fits lie further off.
+        allowed = np.minimum(1e-6 + 1e-7 * abs(distinct / step), 0.01)
+        if (abs(cells - np.rint(cells)) <= allowed).all():
+            return float(step), float(origin)
+    return 0.0, 0.0
+
+
+def _gap_between_ties(distinct: FloatArray, counts: IntArray) -> float:
+    """Return the usual gap between repeated values, if most values are repeated."""
+    tied = counts > 1
+    if tied.sum() < 3 or tied.mean() < 0.5:
+        return 0.0
+    return float(np.quantile(np.diff(distinct[tied]), 0.25, method="lower"))
+
+
+def _find_spikes(counts: IntArray) -> np.ndarray:
+    """Mark values that very many rows share, and far more rows than share their neighbours."""
+    if len(counts) <= _FEW_REALS and counts.sum() >= _WALL_ROWS * len(counts):
+        return counts > 1
+    spikes = np.zeros(len(counts), bool)
+    common = np.flatnonzero(counts >= max(_WALL_ROWS, 0.01 * counts.sum()))
+    for index in common[np.argsort(-counts[common], kind="stable")]:
+        neighbours = np.r_[counts[max(index - 5, 0) : index], counts[index + 1 : index + 6], 1]
+        usual = np.quantile(neighbours, 0.75)
+        spikes[index] = counts[index] >= 5 * usual + 3 and spikes.sum() < _MOST_ATOMS
+    return spikes
+
+
+def _find_bounds(
+    distinct: FloatArray, counts: IntArray, kind: str, n_levels: int, step: float, origin: float
+) -> tuple[float, float]:
+    least, greatest = float(distinct[0]), float(distinct[-1])
+    if kind == "ordinal":
+        return 0.0, n_levels - 1.0
+    if kind == "datetime":
+        return min(least, _DATE_RANGE[0]), max(greatest, _DATE_RANGE[1])
+    lowest, highest = -np.inf, np.inf
+    if least >= 0:
+        first = origin % step if step else 0.0
+        lowest = min(least, first if first or kind == "integer" else step)
+    elif greatest <= 0:
+        highest = 0.0
+    wall = max(_WALL_ROWS, 0.005 * counts.sum()) if len(distinct) > 1 else np.inf
+    return least if counts[0] >= wall else lowest, greatest if counts[-1] >= wall else highest
+
+
+def _find_warp(distinct: FloatArray, counts: IntArray, resolution: float, straight: bool) -> Warp:
+    """Return the warp under which the column is nearest to Gaussian, if it clearly beats none."""
+    n_rows = counts.sum()
+    ranks = np.rint(np.linspace(1, n_rows, min(n_rows, _WARP_POINTS)))
+    x = distinct[np.searchsorted(counts.cumsum(), ranks)]
+    middle, span = float(x[len(x) // 2]), float(x[-1] - x[0])
+    if not span:
+        return Warp(middle, resolution or abs(middle) or 1.0, middle, middle, 0.0, 1.0)
+    z = (x - middle) / span
+    line = Warp(middle, span, middle, middle, z.mean(), np.hypot(z.std(), resolution / span / 4))
+    if straight:
+        return line
+
+    # Skew to the right, heavy tails, skew to the left. A bend must cover a twentieth of the rows,
+    # or the likelihood would reward a spike at its centre.
+    centres = np.array([z[0], 0.0, z[-1]])[:, None, None]
+    distances = np.sort(abs(z - centres), axis=-1)
+    typical = np.maximum(distances[..., len(z) // 2, None], 1e-12)
+    least = np.maximum(distances[..., len(z) // 20 + 1, None], max(resolution / span, 1e-12))
+    bends = np.maximum(typical * _BENDS[:, None], least)
+    bent = np.arcsinh((z - centres) / bends)
+    loss = np.log(bent.std(axis=-1)) + np.log(np.hypot(z - centres, bends)).mean(axis=-1)
+    best = np.unravel_index(loss.round(9).argmin(), loss.shape)
+    if loss[best] > np.log(z.std()) - _WARP_GAIN - 4 / n_rows:
+        return line
+    centre, bend = middle + span * centres[best[0]].item(), span * bends[best].item()
+    return Warp(centre, bend, float(x[0]), float(x[-1]), bent[best].mean(), bent[best].std())

@@ -1,0 +1,163 @@
+"""The engine's passes over one block of evidence, and the map over blocks.
+
+Rows that underflow may have spoilt are redone on the unrolled circuit, which cannot underflow.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.circuit.circuit import Circuit
+from sumprod.circuit.layers import starts
+from sumprod.engine.blocks import map_blocks, split
+from sumprod.engine.choices import choose_tiles
+from sumprod.engine.expected import Derivatives, Readout, expect_tiles
+from sumprod.engine.lanes import n_lanes
+from sumprod.engine.layout import Slots
+from sumprod.engine.sampled import new_visits
+from sumprod.engine.upward import score_tiles
+from sumprod.engine.workspace import DOUBLE_FLOOR, lane_rows, new_workspace, take_rows
+from sumprod.errors import SumprodError
+from sumprod.queries.evidence import Evidence, translate
+
+Result = TypeVar("Result")
+LANES = n_lanes(float)
+_NUMBERS_A_BLOCK = 2**21
+_STEPS_A_BLOCK = 2**31  # about a tenth of a second, so that Ctrl-C is heard
+
+
+def map_rows(
+    circuit: Circuit, n_rows: int, task: Callable[[slice], Result], workers: int, n_outputs: int = 0
+) -> list[Result]:
+    """Run `task` over blocks of whole tiles, small enough for `n_outputs` numbers a row."""
+    steps = len(circuit.weights) + 16 * circuit.n_leaves
+    rows = min(
+        _NUMBERS_A_BLOCK // (len(circuit.columns) + n_outputs), _STEPS_A_BLOCK // steps, 8192
+    )
+    if n_rows * steps > _STEPS_A_BLOCK // 256:
+        n_blocks = workers * -(-n_rows // (max(rows, 1) * workers))
+        rows = -(-n_rows // n_blocks)
+    return map_blocks(task, split(n_rows, max(-(-rows // LANES), 1) * LANES), workers)
+
+
+def _safely(
+    circuit: Circuit,
+    evidence: Evidence,
+    plan: str,
+    run: Callable[[Circuit, tuple[Any, ...]], NDArray],
+    floor: float = DOUBLE_FLOOR,
+) -> tuple[FloatArray, NDArray]:
+    """Return each row's log-value and whatever `run` gives, from the engine's common arguments."""
+    leaves, cells, log_constant = translate(circuit, evidence)
+    slots: Slots = getattr(circuit, plan)
+    work = new_workspace(circuit.layers, leaves, slots, floor)
+    found = lane_rows(len(cells), dtype=float)
+    outputs = run(circuit, (circuit.layers, circuit.weights, leaves, slots, work, cells, found))
+    log_values = found.ravel()[: len(log_constant)] + log_constant
+    outputs = take_rows(outputs, len(log_values))
+    spoilt = np.flatnonzero(np.isnan(log_values))
+    if len(spoilt) and floor:
+        redone = _safely(circuit.unrolled, evidence.rows(spoilt), plan, run, 0.0)
+        log_values[spoilt], outputs[spoilt] = redone
+    return log_values, outputs
+
+
+def log_values(circuit: Circuit, evidence: Evidence) -> FloatArray:
+    def run(_: Circuit, arguments: tuple[Any, ...]) -> FloatArray:
+        score_tiles(*arguments)
+        return np.empty((len(arguments[-1]), 0, LANES))
+
+    return _safely(circuit, evidence, "upward_slots", run)[0]
+
+
+def _expect(
+    circuit: Circuit, evidence: Evidence, lengths: Mapping[int, int], table: FloatArray
+) -> tuple[FloatArray, list[FloatArray]]:
+    length = np.zeros(len(circuit.columns), np.int64)
+    length[list(lengths)] = list(lengths.values())
+    first_row, first_entry = starts(length), starts(length * circuit.leaves_per_column)
+
+    def run(circuit: Circuit, arguments: tuple[Any, ...]) -> FloatArray:
+        column, first_leaf = circuit.terms.column, circuit.terms.first_leaf
+        row = np.where(length[column], first_row[column] + (0 if len(table) else first_leaf), -1)
+        offset = first_entry[column] + first_leaf * length[column]
+        slots, n_layers = circuit.upward_slots, len(circuit.layers.kind)
+        down = Derivatives(slots, lane_rows(slots.n_rows, dtype=float), np.empty(n_layers, bool))
+        outputs = lane_rows(len(arguments[-1]), first_row[-1], dtype=float)
+        outputs.fill(0)
+        expect_tiles(*arguments, down, Readout(row, length[column], offset, table), outputs)
+        return outputs
+
+    found, outputs = _safely(circuit, evidence, "expected_slots", run)
+    return found, [outputs[:, first_row[column] : first_row[column + 1]] for column in lengths]
+
+
+class Expectations:
+    """Asks for E[table of a column's leaf | row], for each of these (n_leaves, n_outputs) tables."""
+
+    def __init__(self, tables: Mapping[int, FloatArray]) -> None:
+        self.lengths = {column: table.shape[1] for column, table in tables.items()}
+        self._table = np.concatenate([*(tables[c].ravel() for c in sorted(tables)), [0.0]])
+
+    def __call__(self, circuit: Circuit, evidence: Evidence) -> tuple[FloatArray, list[FloatArray]]:
+        found, outputs = _expect(circuit, evidence, self.lengths, self._table)
+        require_possible(found)
+        return found, outputs
+
+
+def leaf_weights(
+    circuit: Circuit, evidence: Evidence, columns: Sequence[int]
+) -> Iterator[FloatArray]:
+    """Yield each column's (n_rows, n_leaves) weights, given all evidence but the column's point."""
+    lengths = {column: circuit.columns[column].n_leaves for column in columns}
+    found = _expect(circuit, evidence, lengths, np.empty(0))[1]
+    for column, log_weights in zip(columns, found, strict=True):
+        if column in evidence.events:
+            log_weights += circuit.columns[column].log_probability(evidence.events[column])
+        top = log_weights.max(axis=1, keepdims=True)
+        require_possible(top)
+        weights = np.exp(log_weights - top)
+        yield weights / weights.sum(axis=1, keepdims=True)
+
+
+def chosen_leaves(
+    circuit: Circuit, evidence: Evidence, key: int, first_row: int, maximise: bool = False
+) -> IntArray:
+    """Return the (n_rows, n_columns) leaves of one induced tree a row, drawn or the heaviest."""
+
+    def run(circuit: Circuit, arguments: tuple[Any, ...]) -> IntArray:
+        *common, cells, found = arguments
+        # A broadcast row needs only one upward pass.
+        alike = evidence.cells.strides[0] == 0 and not evidence.tilts
+        chosen = np.zeros((len(cells), len(circuit.columns), LANES), np.int64)
+        choose_tiles(
+            *common,
+            cells[:1] if alike else cells,
+            found,
+            new_visits(circuit.visit_start, float),
+            maximise,
+            key,
+            first_row // LANES,
+            circuit.terms.column,
+            circuit.terms.first_leaf,
+            np.empty(0),
+            chosen,
+        )
+        if alike:
+            found[1:] = found[0]
+        return chosen
+
+    found, chosen = _safely(circuit, evidence, "sampled_slots", run)
+    require_possible(found)
+    return chosen
+
+
+def require_possible(log_values: FloatArray) -> None:
+    if (log_values == -np.inf).any():
+        raise SumprodError(
+            "The condition is impossible under the model: its probability is 0, so nothing can be "
+            "said given it. Widen it, or check it against the column ranges in the schema."
+        )

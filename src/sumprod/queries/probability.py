@@ -1,0 +1,54 @@
+"""The probability of an event, given one row of evidence."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sumprod.arrays import FloatArray
+from sumprod.circuit.circuit import Circuit
+from sumprod.leaves.column import EVERYTHING, Event
+from sumprod.queries.draws import central_interval, draw_shares
+from sumprod.queries.evidence import Evidence
+from sumprod.queries.passes import log_values, require_possible
+from sumprod.queries.rows import Runner
+
+
+def _both(events: Mapping[int, Event], given: Evidence) -> Evidence | None:
+    """Return the evidence that the events and the condition hold; None if they cannot."""
+    joint = dict(given.events)
+    for column, event in events.items():
+        point, known = given.cells[0, column], given.events.get(column, EVERYTHING)
+        if not np.isnan(point):
+            known = np.array([[point, point]])
+        overlaps = np.stack(
+            [
+                np.maximum.outer(event[:, 0], known[:, 0]),
+                np.minimum.outer(event[:, 1], known[:, 1]),
+            ],
+            axis=-1,
+        ).reshape(-1, 2)
+        overlaps = overlaps[overlaps[:, 0] <= overlaps[:, 1]]
+        if not len(overlaps):
+            return None
+        if np.isnan(point):
+            joint[column] = overlaps
+    return Evidence(given.cells, joint)
+
+
+def probability(circuit: Circuit, events: Mapping[int, Event], given: Evidence) -> float:
+    log_given, joint = log_values(circuit, given), _both(events, given)
+    require_possible(log_given)
+    if joint is None:
+        return 0.0
+    return min(float(np.exp(log_values(circuit, joint) - log_given)[0]), 1.0)
+
+
+def probability_interval(
+    draws: Circuit, events: Mapping[int, Event], given: Evidence, level: float
+) -> FloatArray:
+    """By Bayes' rule, P(A | B, draw) = P(A | B) · P(draw | A, B) / P(draw | B)."""
+    overall, joint = probability(draws, events, given), _both(events, given)
+    if joint is None or not overall:
+        return np.zeros(2)
+    before, after = (draw_shares(draws, evidence, Runner())[0] for evidence in (given, joint))
+    return central_interval(np.minimum(overall * after / before, 1), before, level)

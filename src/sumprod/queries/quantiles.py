@@ -1,0 +1,54 @@
+"""Quantiles of mixtures of a numeric column's leaves."""
+
+import numpy as np
+
+from sumprod.arrays import FloatArray
+from sumprod.leaves.number_leaves import NumberLeaves
+
+_LATENT_POINTS = np.r_[
+    -np.geomspace(1e15, 5, 24), np.linspace(-4, 4, 401), np.geomspace(5, 1e15, 24)
+]
+_TOLERANCE = 1e-11
+_MOST_STEPS = 100
+
+
+class Inverter:
+    """Brackets every quantile by one matrix product, then closes in by the Illinois method."""
+
+    def __init__(self, leaves: NumberLeaves) -> None:
+        self.leaves, self.grid, atoms = leaves, leaves.axis.grid, leaves.axis.atoms
+        self.least = min(part.least for part in leaves.parts)
+        self.greatest = max(part.greatest for part in leaves.parts)
+        before = atoms - self.grid.step if self.grid.step else np.nextafter(atoms, -np.inf)
+        points = np.r_[leaves.axis.warp.inverse(_LATENT_POINTS), atoms, before]
+        self.points = np.unique(self.grid.nearest(points))
+        self.cdf = np.exp(leaves.log_between(-np.inf, self.points[:, None])).T
+
+    def __call__(self, weights: FloatArray, levels: FloatArray) -> FloatArray:
+        cdf = weights @ self.cdf
+        found = np.column_stack([self._solve(weights, cdf, level) for level in levels])
+        first, last = self.grid.within(self.least, self.greatest)
+        return np.where(levels == 0, first, np.where(levels == 1, last, found.clip(first, last)))
+
+    def _solve(self, weights: FloatArray, cdf: FloatArray, level: float) -> FloatArray:
+        step, rows = self.grid.step, np.arange(len(cdf))
+        above = (cdf < level * (1 - _TOLERANCE)).sum(axis=1).clip(1, len(self.points) - 1)
+        ends = self.points[[above - 1, above]]  # Short of the level, and at or past it.
+        gaps, moved = cdf[rows, [above - 1, above]] - level, np.full(len(cdf), -1)
+        for _ in range(_MOST_STEPS):
+            low, high = ends[:, rows]
+            spacing = np.maximum(step, np.spacing(np.maximum(abs(low), abs(high))))
+            open_ = (high - low > 1.5 * spacing) & (gaps[0, rows] < 0) & (gaps[1, rows] > 0)
+            rows, low, high, spacing = rows[open_], low[open_], high[open_], spacing[open_]
+            if not len(rows):
+                break
+            share = gaps[0, rows] / (gaps[0, rows] - gaps[1, rows])
+            x = self.grid.nearest(
+                np.clip(low + (high - low) * share, low + spacing, high - spacing)
+            )
+            gap = self.leaves.tails(x, weights[rows])[0] - level
+            gap[abs(gap) < _TOLERANCE * min(level, 1 - level) + 1e-15] = 0
+            side = (gap >= 0).astype(int)
+            gaps[1 - side, rows] /= 1 + (moved[rows] == side)  # An end that never moves is halved.
+            ends[side, rows], gaps[side, rows], moved[rows] = x, gap, side
+        return ends[1]

@@ -1,0 +1,144 @@
+"""Queries that answer for each row of a table."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.circuit.circuit import Circuit
+from sumprod.engine.blocks import map_blocks
+from sumprod.engine.streams import new_key
+from sumprod.leaves.number_leaves import NumberLeaves
+from sumprod.queries import passes
+from sumprod.queries.evidence import Evidence, Tilt
+
+_LEAST_TAIL = 1e-300
+
+
+class Runner(NamedTuple):
+    """How to work through rows: on how many threads, and whom to tell of each finished share."""
+
+    workers: int = 1
+    advance: Callable[[float], None] = lambda share: None
+
+    def share(self, part: float) -> "Runner":
+        """Return the runner for a job that is this part of the whole."""
+        return Runner(self.workers, lambda share: self.advance(share * part))
+
+    def map(
+        self, circuit: Circuit, n_rows: int, task: Callable[[slice], None], n_outputs: int = 0
+    ) -> None:
+        def report(block: slice) -> None:
+            task(block)
+            self.advance((block.stop - block.start) / n_rows)
+
+        passes.map_rows(circuit, n_rows, report, self.workers, n_outputs)
+
+
+def score(circuit: Circuit, evidence: Evidence, runner: Runner) -> FloatArray:
+    """Return log p(row), with missing cells summed out."""
+    scores = np.empty(len(evidence.cells))
+
+    def task(block: slice) -> None:
+        part = evidence.rows(block)
+        scores[block] = passes.log_values(circuit, part)
+        if not (part.events or part.tilts):
+            scores[block][np.isnan(part.cells).all(axis=1)] = 0  # Exactly, not to rounding.
+
+    runner.map(circuit, len(scores), task)
+    return scores
+
+
+def impute(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:
+    """Fill each gap from its own conditional: a number's mean, or the most probable level."""
+    filled, gaps = cells.copy(), np.isnan(cells)
+    rows, columns = np.flatnonzero(gaps.any(axis=1)), np.flatnonzero(gaps.any(axis=0)).tolist()
+    summaries = map_blocks(lambda j: circuit.columns[j].summary(), columns, runner.workers)
+    expect = passes.Expectations(dict(zip(columns, summaries, strict=True)))
+
+    def task(block: slice) -> None:
+        own = rows[block]
+        _, outputs = expect(circuit, Evidence(cells[own]))
+        part, missing = np.asfortranarray(cells[own]), np.asfortranarray(gaps[own])
+        for column, output in zip(columns, outputs, strict=True):
+            at = missing[:, column].nonzero()[0]
+            part[at, column] = circuit.columns[column].fill(output[at])
+        filled[own] = part
+
+    runner.map(circuit, len(rows), task, sum(expect.lengths.values()))
+    return filled
+
+
+def _choose(
+    circuit: Circuit, evidence: Evidence, key: int, runner: Runner, maximise: bool
+) -> IntArray:
+    chosen = np.empty(evidence.cells.shape, np.int32, order="F")
+
+    def task(block: slice) -> None:
+        part = evidence.rows(block)
+        chosen[block] = passes.chosen_leaves(circuit, part, key, block.start, maximise)
+
+    runner.map(circuit, len(chosen), task)
+    return chosen
+
+
+def sample(circuit: Circuit, evidence: Evidence, rng: Generator, runner: Runner) -> FloatArray:
+    """Draw each row's missing cells jointly, given its evidence."""
+    chosen = _choose(circuit, evidence, new_key(rng), runner, maximise=False)
+    drawn, key = np.array(evidence.cells, order="F"), new_key(rng)
+
+    def draw(column: int) -> None:
+        gaps = np.isnan(drawn[:, column])
+        if gaps.any():
+            leaves, own = evidence.leaves(circuit, column), np.random.default_rng([key, column])
+            drawn[gaps, column] = leaves.sample(chosen[gaps, column], own)
+
+    map_blocks(draw, range(drawn.shape[1]), runner.workers)
+    return drawn
+
+
+def most_probable(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:
+    """Complete each row from its heaviest induced tree, or cell by cell if that scores better.
+
+    The first is exact for a deterministic circuit; in general the problem is NP-hard.
+    """
+    rows = np.flatnonzero(np.isnan(cells).any(axis=1))
+    completed, cells = cells.copy(), cells[rows]
+    gaps = np.isnan(cells)
+    modes = {j: circuit.columns[j].modes() for j in np.flatnonzero(gaps.any(axis=0)).tolist()}
+    tilts = [Tilt(j, top[None], np.where(gaps[:, j], 0, np.nan)) for j, (_, top) in modes.items()]
+    quiet = Runner(runner.workers)
+    chosen = _choose(circuit, Evidence(cells, tilts=tilts), 0, quiet, maximise=True)
+    heaviest, marginal = cells.copy(), impute(circuit, cells, runner)
+    for column, (values, _) in modes.items():
+        heaviest[gaps[:, column], column] = values[chosen[gaps[:, column], column]]
+
+    def log_mass(candidate: FloatArray) -> FloatArray:
+        total = score(circuit, Evidence(candidate), quiet)
+        for column in modes:
+            if isinstance(leaves := circuit.columns[column], NumberLeaves):
+                total += leaves.is_density(candidate[:, column]) * leaves.log_cell_width
+        return total
+
+    better = log_mass(marginal) > log_mass(heaviest) + 1e-9
+    completed[rows] = np.where(better[:, None], marginal, heaviest)
+    return completed
+
+
+def surprise(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:
+    """Return -log of each observed cell's tail probability given the rest of its row."""
+    surprises = np.full(cells.shape, np.nan)
+    columns = np.flatnonzero(~np.isnan(cells).all(axis=0)).tolist()
+
+    def task(block: slice) -> None:
+        found = passes.leaf_weights(circuit, Evidence(cells[block]), columns)
+        for column, weights in zip(columns, found, strict=True):
+            x = cells[block, column]
+            seen = np.flatnonzero(~np.isnan(x))
+            tails = circuit.columns[column].tail_probability(x[seen], weights[seen])
+            surprises[block.start + seen, column] = 0 - np.log(np.clip(tails, _LEAST_TAIL, 1))
+
+    runner.map(circuit, len(cells), task, circuit.n_leaves // 4)
+    return surprises
