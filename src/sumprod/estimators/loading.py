@@ -1,0 +1,94 @@
+"""Saving a fitted model, and loading one from a file that may hold anything."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import sumprod
+from sumprod.circuit.circuit import Circuit
+from sumprod.errors import SumprodError
+from sumprod.estimators.coding import Coding
+from sumprod.storage import options
+from sumprod.storage.archive import Archive, open_archive, write_archive
+from sumprod.storage.posteriors import pack_fit, unpack_fit
+from sumprod.storage.records import DamageError, require, typed
+from sumprod.table.schema import Column, Schema, listing
+
+
+class _Codec(NamedTuple):
+    """How a class's `_fit` is stored. `model._take(coding, fit)` makes a fitted model of it."""
+
+    pack: Callable[[Any], tuple[Any, dict[str, np.ndarray]]]
+    unpack: Callable[[Any, Archive, Sequence[Column]], Any]
+
+
+# By public name. A file can bring about no class but these.
+_CODECS = {"BayesianSPN": _Codec(pack_fit, unpack_fit)}
+_FLAG = Column("is missing", "binary", (0, 1))
+
+
+class _Content(NamedTuple):
+    model: str
+    parameters: dict
+    read_options: Any
+    schema: Any
+    flagged: list[int]
+    fit: Any
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file. If that fails, a file that was there stays as it was."""
+    name = type(model).__name__
+    if name not in _CODECS:
+        raise SumprodError(f"A {name} has no model file. These have: {listing(_CODECS)}.")
+    coding: Coding = model._coding
+    fit, arrays = _CODECS[name].pack(model._fit)
+    content = _Content(
+        name,
+        options.pack_parameters(model.get_params()),
+        options.pack_spellings(getattr(model, "read_options_", {})),
+        coding.schema.to_json(),
+        list(coding.flagged),
+        fit,
+    )
+    write_archive(os.path.expanduser(path), content._asdict(), arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Return the model in a file, which answers exactly as the saved one did.
+
+    Nothing in the file is executed. Its `read_options_` are the options of `read_table`, such as
+    `missing`, that `sumprod fit` was given.
+    """
+    with open_archive(os.path.expanduser(path)) as archive, np.errstate(all="ignore"):
+        content: _Content = typed(_Content, archive.content, "content")
+        if content.model not in _CODECS:
+            raise SumprodError(
+                f"{os.fspath(path)!r} holds a {content.model!r:.60}, which this version does not "
+                "have. Upgrade sumprod."
+            )
+        model = getattr(sumprod, content.model)()
+        model.set_params(**options.unpack_parameters(content.parameters, model.get_params()))
+        model.read_options_ = options.unpack_spellings(content.read_options)
+        coding = Coding(Schema.from_json(content.schema), tuple(content.flagged))
+        in_range = set(coding.flagged).intersection(range(coding.n_modelled))
+        require(content.flagged == sorted(in_range), "the columns whose gaps are modelled")
+        columns = [*coding.schema.modelled, *[_FLAG] * len(coding.flagged)]
+        try:
+            model._take(coding, _CODECS[content.model].unpack(content.fit, archive, columns))
+            require(_is_computable(model.circuit_), "the leaves")
+        except ArithmeticError:
+            raise DamageError("the leaves") from None
+    return model
+
+
+def _is_computable(circuit: Circuit) -> bool:
+    """Numbers that are each in range can still overflow together."""
+    everything = np.array([[-np.inf, np.inf]])
+    return bool(np.isfinite(circuit.weights).all()) and all(
+        (abs(leaves.log_probability(everything)) < 1e-3).all()
+        and all((factor.parameters < np.inf).all() for factor in leaves.factors)
+        for leaves in circuit.columns
+    )

@@ -1,0 +1,61 @@
+"""An estimator's parameters, and the options that its table was read with, in a model file."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.storage.records import plain, require, typed
+from sumprod.table.frames import plain_name
+from sumprod.table.levels import plain_level
+
+_SCALARS = (str, int, float, bool, type(None))
+
+
+class Spellings(NamedTuple):
+    """The options of `read_table` that hold for any file of the same data."""
+
+    missing: list[str]
+    decimal: str | None
+    day_first: bool | None
+
+
+def pack_spellings(options: Mapping[str, Any]) -> Any:
+    missing = np.atleast_1d(np.array(options.get("missing", ()), object))
+    return plain(Spellings([*map(str, missing)], options.get("decimal"), options.get("day_first")))
+
+
+def unpack_spellings(stored: Any) -> dict[str, Any]:
+    """Return the options that were set."""
+    spellings: Spellings = typed(Spellings, stored, "the reading options")
+    require(spellings.decimal in (None, ".", ","), "the decimal mark")
+    return {name: value for name, value in spellings._asdict().items() if value not in (None, [])}
+
+
+def pack_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _pack(value) for name, value in parameters.items()}
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, Mapping):  # Column types, as pairs: a JSON key cannot be a number.
+        return [
+            [plain_name(name), kind if isinstance(kind, str) else [*map(plain_level, kind)]]
+            for name, kind in value.items()
+        ]
+    # All that is left is a random generator, whose state is of no use once the fit is over.
+    return plain(value) if isinstance(value, (*_SCALARS, np.generic)) else None
+
+
+def unpack_parameters(stored: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+    require(set(stored) <= set(known), "the names of the parameters")
+    return {name: _unpack(value, f"parameter {name}") for name, value in stored.items()}
+
+
+def _unpack(stored: Any, part: str) -> Any:
+    if isinstance(stored, _SCALARS):
+        return stored
+    pairs = typed(list[tuple[Any, Any]], stored, part)
+    for name, kind in pairs:
+        levels = [kind] if isinstance(kind, str) else typed(list[Any], kind, part)
+        require(type(name) in (str, int) and all(type(x) in _SCALARS for x in levels), part)
+    return dict(pairs)

@@ -1,0 +1,135 @@
+"""A Bayesian fit in a model file: each draw's statistics, from which the circuit is rebuilt."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.arrays import FloatArray
+from sumprod.bayes.fit import Fit
+from sumprod.bayes.posterior import Posterior
+from sumprod.bayes.scaffold import Placement, Scaffold, place
+from sumprod.bayes.sweep import State
+from sumprod.engine.layout import BINARY, QUADRATIC
+from sumprod.leaves.domain import Domain
+from sumprod.leaves.prior import MOST_FAMILIES, LeafPrior
+from sumprod.storage.archive import Archive
+from sumprod.storage.domains import MAX_COUNT, check_domains
+from sumprod.storage.graphs import graph_arrays, read_graph, read_scopes
+from sumprod.storage.records import plain, require, typed, typed_fields
+from sumprod.table.schema import Column
+
+MAX_UNITS = 2**26  # over all draws; a shared graph takes no room in the file, but does in memory
+_MAX_TALLY = 1e100
+_MAX_LOG_TUNING = 50.0
+_ROUNDING = 1e-4
+
+
+class _Scopes(NamedTuple):
+    graph: int
+    n_terms: int
+
+
+class _Outline(NamedTuple):
+    """Draws may share scopes, and scopes may share a graph."""
+
+    thesis: bool
+    domains: list[Domain]
+    n_regions: list[int]  # of each graph
+    scopes: list[_Scopes]
+    draws: list[int]  # the scopes of each
+    shares: FloatArray
+
+
+def pack_fit(fit: Fit) -> tuple[Any, dict[str, np.ndarray]]:
+    """Return a fit as JSON and named arrays."""
+    prior, draws, shares = fit.posterior
+    outline = _Outline(prior.thesis, list(prior.domains), [], [], [], shares)
+    arrays: dict[str, np.ndarray] = {}
+    graphs: dict[Scaffold, int] = {}
+    scopes: dict[tuple[Scaffold, bytes, bytes], int] = {}
+
+    def add(folder: str, members: dict[str, np.ndarray]) -> None:
+        arrays.update({f"{folder}/{name}": array for name, array in members.items()})
+
+    for index, draw in enumerate(draws):
+        scaffold, own = draw.scaffold, draw.placement.scopes
+        if scaffold not in graphs:
+            add(f"graphs/{len(graphs)}", graph_arrays(scaffold.graph))
+            graphs[scaffold] = len(graphs)
+            outline.n_regions.append(len(scaffold.graph.width))
+        key = (scaffold, own.region.tobytes(), own.column.tobytes())
+        if key not in scopes:
+            add(f"scopes/{len(scopes)}", own._asdict())
+            scopes[key] = len(scopes)
+            outline.scopes.append(_Scopes(graphs[scaffold], len(own.region)))
+        outline.draws.append(scopes[key])
+        statistics = ("counts", "tallies", "concentration", "log_tuning")
+        add(f"draws/{index}", {name: np.asarray(getattr(draw, name), float) for name in statistics})
+    return plain({**fit._asdict(), "posterior": outline}), arrays
+
+
+def unpack_fit(stored: Any, archive: Archive, columns: Sequence[Column]) -> Fit:
+    """Invert `pack_fit` for a model of these columns, trusting nothing."""
+    fields = typed_fields(Fit, stored, "fit", posterior=_Outline)
+    outline: _Outline = fields.pop("posterior")
+    _check_outline(outline)
+    check_domains(outline.domains, columns)
+    prior = LeafPrior(outline.domains, outline.thesis)
+    scaffolds = [
+        Scaffold(read_graph(archive, f"graphs/{index}", n_regions))
+        for index, n_regions in enumerate(outline.n_regions)
+    ]
+    n_units = [int(scaffold.graph.width.sum()) for scaffold in scaffolds]
+    total = sum(n_units[outline.scopes[index].graph] for index in outline.draws)
+    require(total <= MAX_UNITS, "the size of the circuit")
+
+    placed = []
+    for index, (graph, n_terms) in enumerate(outline.scopes):
+        scaffold = scaffolds[graph]
+        scopes = read_scopes(archive, f"scopes/{index}", n_terms, scaffold.graph, len(columns))
+        placed.append((scaffold, place(scaffold, prior, scopes)))
+    draws = [
+        _read_draw(archive, f"draws/{index}", prior, *placed[scopes])
+        for index, scopes in enumerate(outline.draws)
+    ]
+    fit = Fit(Posterior(prior, draws, outline.shares), **fields)
+    n_draws = [chain.n_draws for chain in fit.chains]
+    require(sum(n_draws) == len(draws) and min(n_draws) >= 0, "the chains")
+    return fit
+
+
+def _check_outline(outline: _Outline) -> None:
+    graphs, shares = {scopes.graph for scopes in outline.scopes}, outline.shares
+    require(graphs == set(range(len(outline.n_regions))), "the list of graphs")
+    require(set(outline.draws) == set(range(len(outline.scopes))), "the list of scopes")
+    are_shares = ((shares >= 0) & (shares <= 1)).all() and abs(shares.sum() - 1) < 1e-9
+    require(len(shares) == len(outline.draws) and are_shares, "the shares of the draws")
+
+
+def _read_draw(
+    archive: Archive, folder: str, prior: LeafPrior, scaffold: Scaffold, placement: Placement
+) -> State:
+    def read(name: str, shape: tuple[Any, ...], least: float, greatest: float) -> FloatArray:
+        size = int(np.prod(shape))
+        return archive.floats(f"{folder}/{name}", size, least, greatest).reshape(shape)
+
+    counts = read("counts", (scaffold.layers.weight_start[-1],), 0, MAX_COUNT)
+    tallies = read(
+        "tallies", (scaffold.n_leaves, placement.group_start[-1]), -_MAX_TALLY, _MAX_TALLY
+    )
+    for group, block in zip(prior.groups, placement.blocks(tallies), strict=True):
+        require(_are_tallies(prior.form[group.variables[0]], block), f"the tallies of {folder}")
+    concentration = read("concentration", (scaffold.sums.n_inputs.sum(),), 1e-300, MAX_COUNT)
+    log_tuning = read(
+        "log_tuning", (len(prior.form), MOST_FAMILIES), -_MAX_LOG_TUNING, _MAX_LOG_TUNING
+    )
+    return State(scaffold, placement, counts, tallies, concentration, log_tuning)
+
+
+def _are_tallies(form: int, block: FloatArray) -> bool:
+    """Whether rows could have added up to these: (n, Σx), (n, Σx, Σx²) or a count for each code."""
+    unsigned = block[..., ::2] if form == QUADRATIC else block
+    counts = block[..., :1] if form == QUADRATIC else block
+    too_many_ones = form == BINARY and (block[..., 1] > block[..., 0] * (1 + _ROUNDING)).any()
+    return bool((unsigned >= 0).all() and (counts <= MAX_COUNT).all() and not too_many_ones)
