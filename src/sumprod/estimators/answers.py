@@ -1,5 +1,6 @@
 """Numbers that come with their uncertainty."""
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 from sumprod.errors import SumprodError
@@ -24,6 +25,6 @@ class Estimate(float):
         return estimate
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
+def check_level(level: Any) -> None:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise SumprodError(f"interval must lie between 0 and 1, such as 0.9, not {level!r}.")

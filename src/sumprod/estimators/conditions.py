@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sumprod.errors import SumprodError
+from sumprod.estimators.numeric import ordering_numbers
 from sumprod.leaves.column import Event
 from sumprod.table.encode import encode_value
 from sumprod.table.schema import Column
@@ -38,13 +39,6 @@ def is_point(condition: Any) -> bool:
     return not (is_many or isinstance(condition, Between | Not))
 
 
-def level_numbers(column: Column) -> np.ndarray | None:
-    """Return the levels of a column as numbers, if that is what they are."""
-    if column.levels and not any(isinstance(level, str) for level in column.levels):
-        return np.array(column.levels, float)
-    return None
-
-
 def as_event(column: Column, condition: Any) -> Event:
     """Return the disjoint, ascending intervals of encoded values that meet a condition."""
     if isinstance(condition, Not):
@@ -57,8 +51,8 @@ def as_event(column: Column, condition: Any) -> Event:
         point = encode_value(column, condition)
         if not np.isfinite(point):
             raise SumprodError(
-                f"{condition!r} is not a value of column {column.name!r}. To ask about missing "
-                "cells, fit with model_missing=True; for an open range, use Between."
+                f"{condition!r} is not a value of column {column.name!r}. For an open range use "
+                "Between; None alone means missing if model_missing=True and the column had gaps."
             )
         return np.array([[point, point]])
     if isinstance(condition, Mapping):
@@ -87,14 +81,8 @@ def _merged(intervals: list[np.ndarray]) -> Event:
 
 
 def _range(column: Column, between: Between) -> Event:
-    numbers = level_numbers(column)
-    if numbers is None and column.kind in ("binary", "category"):
-        raise SumprodError(
-            f"Column {column.name!r} has levels with no order, so it takes no range. "
-            "Give a set of levels, or declare it ordinal."
-        )
-    by_value = numbers is not None and (column.kind != "ordinal" or (np.diff(numbers) > 0).all())
-    scale = Column(column.name, "real") if by_value else column
+    numbers = ordering_numbers(column)
+    scale = column if numbers is None else Column(column.name, "real")
     low = -np.inf if between.low is None else encode_value(scale, between.low)
     high = np.inf if between.high is None else encode_value(scale, between.high)
     if not low <= high:
@@ -104,8 +92,7 @@ def _range(column: Column, between: Between) -> Event:
         )
     low = _after(low) if between.exclude_low else low
     high = -_after(-high) if between.exclude_high else high
-    if numbers is not None and by_value:
-        return np.repeat(
-            np.flatnonzero((low <= numbers) & (numbers <= high))[:, None] * 1.0, 2, axis=1
-        )
+    if numbers is not None:
+        codes = np.flatnonzero((low <= numbers) & (numbers <= high)).astype(float)
+        return np.column_stack([codes, codes])
     return np.array([[low, high]] if low <= high else [], float).reshape(-1, 2)

@@ -1,8 +1,7 @@
 """The queries that every density model shares: tables in, tables out."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,16 @@ from sumprod.circuit.circuit import Circuit
 from sumprod.engine.blocks import n_workers
 from sumprod.errors import SumprodError
 from sumprod.estimators.answers import Estimate, Interval, check_level
+from sumprod.estimators.arguments import generator, require_count
 from sumprod.estimators.coding import Coding
-from sumprod.estimators.conditions import level_numbers
-from sumprod.estimators.distribution import Distribution, leaf_moments
+from sumprod.estimators.conditions import is_point
+from sumprod.estimators.distribution import Distribution
+from sumprod.estimators.numeric import numeric_moments
 from sumprod.estimators.progress import running
 from sumprod.queries import moments, rows
 from sumprod.queries.conditional import Conditional
 from sumprod.queries.dependence import dependence
+from sumprod.queries.draws import mean_intervals
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.information import Information
 from sumprod.queries.probability import probability, probability_interval
@@ -32,23 +34,6 @@ from sumprod.table.schema import Schema
 
 Conditions = Mapping[Any, Any]
 MAX_SAMPLED_CELLS = 2 * 10**9
-
-
-def generator(random_state: Any) -> Generator:
-    """Accept what scikit-learn accepts, and NumPy's generators."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**32, size=4, dtype=np.int64)
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise SumprodError(
-            f"random_state must be None, a whole number from 0 or a generator, not {random_state!r}."
-        ) from None
-
-
-def require_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise SumprodError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 class DensityModel(DensityMixin, BaseEstimator):
@@ -69,7 +54,7 @@ class DensityModel(DensityMixin, BaseEstimator):
         self._fitted_coding, self.schema_, self.circuit_ = coding, coding.schema, circuit
         names = [column.name for column in coding.schema.columns]
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
 
@@ -80,6 +65,9 @@ class DensityModel(DensityMixin, BaseEstimator):
 
     def _running(self, label: str) -> AbstractContextManager[Runner]:
         return running(label, self.n_jobs, self.progress)
+
+    def _names(self, positions: Iterable[int]) -> pd.Index:
+        return pd.Index([self.schema_.modelled[position].name for position in positions])
 
     def _one_draw(self, rng: Generator) -> Circuit:
         """Return the circuit for one table of a multiple imputation."""
@@ -100,7 +88,8 @@ class DensityModel(DensityMixin, BaseEstimator):
 
     def score(self, X: Any, y: None = None) -> float:
         """Return the mean of `score_samples`."""
-        return float(self.score_samples(X).mean())
+        scores = self.score_samples(X)
+        return float(scores.mean()) if len(scores) else np.nan
 
     def impute(self, X: Any, draws: int | None = None, random_state: Any = None) -> Any:
         """Fill each gap with its conditional mean, or its most probable level.
@@ -175,41 +164,25 @@ class DensityModel(DensityMixin, BaseEstimator):
         conditional = Conditional(self.circuit_, evidence, position, Runner(n_workers(self.n_jobs)))
         return Distribution(self.schema_[column], conditional, table, self._parameter_draws)
 
-    def _numbers(self, evidence: Evidence) -> tuple[list[Hashable], moments.LeafMoments]:
-        """Return the names of the columns that are numbers, and the moments of their leaves."""
-        names, found = [], {}
-        for position, column in enumerate(self.schema_.modelled):
-            numbers = level_numbers(column)
-            if column.kind == "datetime" or (column.levels and numbers is None):
-                continue
-            leaves, point = evidence.leaves(self.circuit_, position), evidence.cells[0, position]
-            names.append(column.name)
-            if np.isnan(point):
-                found[position] = leaf_moments(column, leaves)
-            else:
-                value = point if numbers is None else numbers[int(point)]
-                found[position] = np.full(leaves.n_leaves, value), np.zeros(leaves.n_leaves)
-        if not names:
-            raise SumprodError("The model has no numeric columns. Try dependence().")
-        return names, found
-
     def mean(self, given: Conditions | None = None, interval: float | None = None) -> Any:
         """Return a Series of every numeric column's mean."""
         evidence = self._coding.given(given)
-        names, leaves = self._numbers(evidence)
-        means = pd.Series(moments.means(self.circuit_, evidence, leaves), names)
+        leaves = numeric_moments(self.schema_, self.circuit_, evidence)
+        means = pd.Series(moments.means(self.circuit_, evidence, leaves), self._names(leaves))
         if interval is None:
             return means
-        spreads = [self.distribution(name, given).mean(interval)[1:] for name in names]
-        return Interval(means, *(pd.Series(ends, names) for ends in zip(*spreads, strict=True)))
+        draws = self._parameter_draws(interval)
+        drawn = {j: mean for j, (mean, _) in numeric_moments(self.schema_, draws, evidence).items()}
+        ends = mean_intervals(draws, evidence, drawn, interval, Runner())
+        return Interval(means, *(pd.Series(end[0], means.index) for end in ends))
 
     def covariance(self, given: Conditions | None = None) -> pd.DataFrame:
         """Return the covariance of every pair of numeric columns."""
         evidence = self._coding.given(given)
-        names, leaves = self._numbers(evidence)
+        leaves = numeric_moments(self.schema_, self.circuit_, evidence)
         with self._running("Covariances") as runner:
             matrix = moments.covariance(self.circuit_, evidence, leaves, runner)
-        return pd.DataFrame(matrix, names, names)
+        return pd.DataFrame(matrix, self._names(leaves), self._names(leaves))
 
     def mutual_information(
         self,
@@ -227,7 +200,7 @@ class DensityModel(DensityMixin, BaseEstimator):
         require_count("n_samples", n_samples, 2)
         conditions, others = (given, []) if isinstance(given, Mapping | None) else (None, given)
         evidence, names = self._coding.given(conditions), [a, b]
-        names += [others] if isinstance(others, str | int) else list(others)
+        names += [others] if is_point(others) else list(others)
         columns = [self.schema_.position(name) for name in names]
         if len(set(columns)) < len(columns):
             raise SumprodError(f"Mutual information needs different columns, not {names}.")
@@ -250,5 +223,4 @@ class DensityModel(DensityMixin, BaseEstimator):
             raise SumprodError("Every column is given, so none is left to depend on another.")
         with self._running("Dependence") as runner:
             matrix = dependence(self.circuit_, evidence, free, runner)
-        names = [self.schema_.modelled[position].name for position in free]
-        return pd.DataFrame(matrix, names, names)
+        return pd.DataFrame(matrix, self._names(free), self._names(free))

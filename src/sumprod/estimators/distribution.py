@@ -10,33 +10,21 @@ from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.errors import SumprodError
 from sumprod.estimators.answers import Interval
-from sumprod.estimators.conditions import level_numbers
-from sumprod.leaves.column import ColumnLeaves
+from sumprod.estimators.numeric import leaf_moments, ordering_numbers
 from sumprod.leaves.number_leaves import NumberLeaves
-from sumprod.queries.conditional import Conditional, expectation_interval
+from sumprod.queries.conditional import Conditional
+from sumprod.queries.draws import mean_intervals
 from sumprod.table.decode import decode_column, like
 from sumprod.table.encode import encode_value
 from sumprod.table.schema import Column
 
 
-def leaf_moments(column: Column, leaves: ColumnLeaves) -> tuple[FloatArray, FloatArray]:
-    """Return each leaf's mean and variance. Levels have them only if they are numbers."""
-    if not column.levels:
-        assert isinstance(leaves, NumberLeaves)
-        return leaves.moments
-    numbers = level_numbers(column)
-    if numbers is None:
-        raise SumprodError(
-            f"Column {column.name!r} holds levels, which have no mean. Use probabilities()."
-        )
-    masses = np.exp(leaves.log_point(np.arange(len(numbers))[:, None] * 1.0)).T
-    mean = masses @ numbers
-    return mean, np.vecdot(masses, (numbers - mean[:, None]) ** 2)
+def _is_time(column: Column) -> bool:
+    return column.kind == "datetime" or column.dtype.startswith("timedelta")
 
 
-def decode_mean(column: Column, means: FloatArray) -> np.ndarray:
-    is_time = column.kind == "datetime" or column.dtype.startswith("timedelta")
-    return decode_column(column, means.ravel()).reshape(means.shape) if is_time else means
+def _decode_means(column: Column, means: FloatArray) -> np.ndarray:
+    return decode_column(column, means.ravel()).reshape(means.shape) if _is_time(column) else means
 
 
 class Distribution:
@@ -65,24 +53,24 @@ class Distribution:
     def _shaped(self, by_row: np.ndarray) -> Any:
         if self._table is not None:
             return by_row
-        return by_row[0].item() if isinstance(by_row[0], np.number) else by_row[0]
+        return pd.Series(by_row).item() if by_row.ndim == 1 else by_row[0]
 
     def _moments(self) -> tuple[FloatArray, FloatArray]:
         return self._conditional.moments(*leaf_moments(self.column, self._conditional.leaves))
 
     def mean(self, interval: float | None = None) -> Any:
         """Return the mean; with `interval`, an `Interval` of it over draws of the parameters."""
-        mean = self._shaped(decode_mean(self.column, self._moments()[0]))
+        mean = self._shaped(_decode_means(self.column, self._moments()[0]))
         if interval is None:
             return mean
         draws, own = self._parameter_draws(interval), self._conditional
         means, _ = leaf_moments(self.column, own.evidence.leaves(draws, own.column))
-        ends = expectation_interval(draws, own.evidence, own.column, means, interval, own.runner)
-        return Interval(mean, *map(self._shaped, decode_mean(self.column, ends)))
+        ends = mean_intervals(draws, own.evidence, {own.column: means}, interval, own.runner)
+        return Interval(mean, *map(self._shaped, _decode_means(self.column, ends[..., 0])))
 
     def std(self) -> Any:
         spread = np.sqrt(self._moments()[1])
-        if self.column.kind == "datetime" or self.column.dtype.startswith("timedelta"):
+        if _is_time(self.column):
             return self._shaped(pd.to_timedelta(spread, unit="s").round("us").to_numpy())
         return self._shaped(spread)
 
@@ -91,10 +79,11 @@ class Distribution:
         levels = np.asarray(level, float)
         if not ((levels >= 0) & (levels <= 1)).all():
             raise SumprodError(f"A quantile's level must lie between 0 and 1, not {level!r}.")
-        if isinstance(self._conditional.leaves, NumberLeaves):
+        numbers = ordering_numbers(self.column)
+        if numbers is None:
             found = self._conditional.quantiles(levels.ravel())
         else:
-            order = np.argsort(self._ordered_levels())
+            order = np.argsort(numbers)
             cdf = self._level_masses()[:, order].cumsum(axis=1)[:, None, :-1]
             found = order[(cdf < np.maximum(levels.reshape(-1, 1), 1e-300)).sum(axis=2)] * 1.0
         values = decode_column(self.column, found.ravel())
@@ -105,15 +94,14 @@ class Distribution:
 
     def cdf(self, value: Any) -> Any:
         """Return P(column ≤ value)."""
-        numbers = level_numbers(self.column)
-        if isinstance(self._conditional.leaves, NumberLeaves) and numbers is None:
+        numbers = ordering_numbers(self.column)
+        if numbers is None:
             return self._at(self._conditional.cdf, value, self.column)
-        numbers, masses = self._ordered_levels(), self._level_masses()
-        scale = Column(self.column.name, "real")
+        masses, scale = self._level_masses(), Column(self.column.name, "real")
         return self._at(lambda x: np.vecdot(masses, numbers <= x[:, None]), value, scale)
 
     def pdf(self, value: Any) -> Any:
-        """Return the density at `value`; for a level, an integer or a point mass, its probability."""
+        """Return the density at `value`; of a level, an integer or a point mass, its mass."""
         return self._at(self._conditional.density, value, self.column)
 
     def probabilities(self) -> Any:
@@ -129,7 +117,7 @@ class Distribution:
             labels = decode_column(self.column, leaves.axis.atoms).tolist()
         else:
             raise SumprodError(
-                f"Column {self.column.name!r} has too many values to list. Use pdf, cdf or quantile."
+                f"Column {self.column.name!r} has too many values to list. Use pdf or cdf."
             )
         if self._table is None:
             return pd.Series(masses[0], index=labels, name=self.column.name)
@@ -138,23 +126,14 @@ class Distribution:
     def _level_masses(self) -> FloatArray:
         return self._conditional.masses(np.arange(len(self.column.levels)) * 1.0)
 
-    def _ordered_levels(self) -> FloatArray:
-        numbers = level_numbers(self.column)
-        if numbers is None:
-            raise SumprodError(
-                f"Column {self.column.name!r} has levels with no order. Use probabilities()."
-            )
-        return numbers
-
     def _at(self, function: Callable[[FloatArray], FloatArray], value: Any, scale: Column) -> Any:
         values = np.asarray(value)
         if scale.kind in ("integer", "real") and values.dtype.kind in "iuf":
             x = values.astype(float).ravel()
         else:
-            cells = (
-                values.ravel() if values.dtype.kind in "Mm" else np.asarray(value, object).ravel()
-            )
-            x = np.array([encode_value(scale, cell) for cell in cells])
+            cells = values if values.dtype.kind in "Mm" else np.asarray(value, object)
+            index, distinct = pd.factorize(cells.ravel())
+            x = np.array([*(encode_value(scale, cell) for cell in distinct), np.nan])[index]
         shape = values.shape
         if self._table is not None:
             shape = (self._conditional.n_rows,)

@@ -9,6 +9,7 @@ from sumprod.engine.blocks import map_blocks, split
 from sumprod.errors import SumprodError
 from sumprod.estimators.coding import Coding
 from sumprod.leaves.domain import Domain, describe, find_domain
+from sumprod.table.frames import as_frame
 from sumprod.table.infer import infer_schema
 from sumprod.table.schema import Schema, listing
 
@@ -31,7 +32,7 @@ def read_training(
     workers: int,
 ) -> Training:
     schema = infer_schema(table, column_types)
-    _require_columns(schema, len(table))
+    _require_columns(schema, len(as_frame(table)))
     cells = Coding(schema).cells(table)
     flagged = tuple(np.flatnonzero(np.isnan(cells).any(axis=0)).tolist()) if model_missing else ()
     if flagged:
@@ -71,10 +72,13 @@ def weighted(cells: FloatArray, sample_weight: Any) -> tuple[FloatArray, FloatAr
     """Return the rows that have any weight, and their weights."""
     if sample_weight is None:
         return cells, np.ones(len(cells))
-    weights = np.asarray(sample_weight, float)
+    try:
+        weights = np.asarray(sample_weight, float)
+    except (TypeError, ValueError):
+        raise SumprodError("sample_weight must hold numbers: one for each row.") from None
     if weights.shape != (len(cells),):
         raise SumprodError(
-            f"sample_weight has shape {weights.shape}. Give one weight for each of {len(cells)} rows."
+            f"sample_weight has shape {weights.shape}. Give one for each of {len(cells)} rows."
         )
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise SumprodError("Every sample_weight must be a finite number, and not negative.")

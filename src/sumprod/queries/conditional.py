@@ -8,7 +8,6 @@ from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.queries import passes
-from sumprod.queries.draws import by_draw, central_interval, expectations
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.quantiles import Inverter
 from sumprod.queries.rows import Runner
@@ -90,19 +89,3 @@ class Conditional:
         """Return, for each row and level, the least value whose cdf reaches the level."""
         invert = Inverter(self._numbers)
         return self._map(lambda _, weights: invert(weights, levels), self.n_rows, len(levels))
-
-
-def expectation_interval(
-    draws: Circuit,
-    evidence: Evidence,
-    column: int,
-    values: FloatArray,
-    level: float,
-    runner: Runner,
-) -> FloatArray:
-    """Return the (2, n_rows) spread over draws of the expectation of a value for each leaf."""
-    member = by_draw(draws, column)
-    table = np.hstack([member, member * values[:, None]])
-    shares, sums = np.hsplit(expectations(draws, evidence, column, table, runner), 2)
-    shares = np.maximum(shares, 1e-300)
-    return central_interval(sums / shares, shares, level)

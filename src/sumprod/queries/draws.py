@@ -1,40 +1,64 @@
 """Answers draw by draw, for a circuit whose root is a sum over draws laid end to end."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.circuit import Circuit
+from sumprod.circuit.layers import ranges, starts
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.passes import Expectations
 from sumprod.queries.rows import Runner
 
-
-def by_draw(circuit: Circuit, column: int) -> FloatArray:
-    """Return the (n_leaves, n_draws) indicator of the draw that each leaf belongs to."""
-    layers, terms = circuit.layers, circuit.terms
-    last_layers = layers.right[layers.edge_start[-2] :]
-    own = np.flatnonzero(terms.column == column)
-    draw = np.searchsorted(terms.start[last_layers + 1], own, "right")
-    n_leaves = np.diff(terms.first_leaf[own], append=circuit.columns[column].n_leaves)
-    return 1.0 * (np.repeat(draw, n_leaves)[:, None] == np.arange(len(last_layers)))
+_LEAST_SHARE = 1e-300
 
 
-def expectations(
-    circuit: Circuit, evidence: Evidence, column: int, table: FloatArray, runner: Runner
-) -> FloatArray:
-    """Return E[table of the column's leaf | row] for every row."""
-    expect, found = Expectations({column: table}), np.empty((len(evidence.cells), table.shape[1]))
+def _draw_of_leaves(draws: Circuit) -> IntArray:
+    """Return the draw that each leaf belongs to, for one column after another."""
+    if "draw_of_leaves" not in draws.cache:
+        layers, terms = draws.layers, draws.terms
+        layer = np.repeat(np.arange(len(layers.kind)), np.diff(terms.start))
+        draw = np.searchsorted(layers.right[layers.edge_start[-2] :], layer)
+        first = starts(draws.leaves_per_column)[terms.column] + terms.first_leaf
+        found = np.zeros(draws.n_leaves, np.int64)
+        found[ranges(first, layers.width[layer])] = np.repeat(draw, layers.width[layer])
+        draws.cache["draw_of_leaves"] = found
+    return draws.cache["draw_of_leaves"]
+
+
+def log_joint(draws: Circuit, evidence: Evidence, runner: Runner) -> FloatArray:
+    """Return the (n_rows, n_draws) log p(row, draw)."""
+    expect = Expectations({0: np.ones((draws.columns[0].n_leaves, 1))}, _draw_of_leaves(draws))
+    found = np.empty((len(evidence.cells), expect.n_outputs))
 
     def task(block: slice) -> None:
-        found[block] = expect(circuit, evidence.rows(block))[1][0]
+        log_values, (shares,) = expect(draws, evidence.rows(block))
+        found[block] = log_values[:, None] + np.log(np.maximum(shares, _LEAST_SHARE))
 
-    runner.map(circuit, len(found), task, table.shape[1])
+    runner.map(draws, len(found), task, expect.n_outputs)
     return found
 
 
-def draw_shares(circuit: Circuit, evidence: Evidence, runner: Runner) -> FloatArray:
-    """Return P(draw | row): evidence reweights the draws."""
-    return np.maximum(expectations(circuit, evidence, 0, by_draw(circuit, 0), runner), 1e-300)
+def mean_intervals(
+    draws: Circuit,
+    evidence: Evidence,
+    leaf_means: Mapping[int, FloatArray],
+    level: float,
+    runner: Runner,
+) -> FloatArray:
+    """Return the (2, n_rows, n_columns) spread over draws of these columns' means."""
+    tables = {j: np.column_stack([np.ones_like(means), means]) for j, means in leaf_means.items()}
+    expect = Expectations(tables, _draw_of_leaves(draws))
+    ends = np.empty((2, len(evidence.cells), len(tables)))
+
+    def task(block: slice) -> None:
+        found = np.stack(expect(draws, evidence.rows(block))[1], axis=1)
+        shares = np.maximum(found[..., 0::2], _LEAST_SHARE)
+        ends[:, block] = central_interval(found[..., 1::2] / shares, shares, level)
+
+    runner.map(draws, len(evidence.cells), task, expect.n_outputs)
+    return ends
 
 
 def central_interval(values: FloatArray, shares: FloatArray, level: float) -> FloatArray:

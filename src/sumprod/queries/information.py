@@ -4,20 +4,24 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import log_softmax, softmax
 
 from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.circuit.marginal import marginal
 from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.number_leaves import NumberLeaves
-from sumprod.queries.draws import central_interval, draw_shares
+from sumprod.queries.draws import central_interval, log_joint
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.passes import leaf_weights, log_values, require_possible
 from sumprod.queries.quantiles import Inverter
 from sumprod.queries.rows import Runner, sample, score
 
 _MOST_OUTCOMES = 250_000
+_MOST_INTEGERS = 4000
 _NEGLIGIBLE_TAIL = 1e-10
+
+LogValue = Callable[[Circuit, Evidence, Runner], FloatArray]
 
 
 class Information:
@@ -40,8 +44,7 @@ class Information:
         self.circuit, self.runner = marginal(circuit, kept), runner
         events = {kept.index(column): event for column, event in given.events.items()}
         self.given = Evidence(given.cells[:, kept], events)
-        log_given = log_values(self.circuit, self.given)
-        require_possible(log_given)
+        require_possible(log_values(self.circuit, self.given))
 
         self.n_varied = len(columns)
         listed = [self._outcomes(column) for column in range(len(columns))]
@@ -50,13 +53,10 @@ class Information:
             grid = np.stack(np.meshgrid(*listed), axis=-1).reshape(-1, len(columns))
             self.cells = np.repeat(self.given.cells, len(grid), axis=0)
             self.cells[:, : len(columns)] = grid
-            shares = np.exp(score(self.circuit, self._evidence(), runner) - log_given)
-            self.cells, self.shares = self.cells[shares > 0], shares[shares > 0]
+            self.cells = self.cells[self._without([], score) > -np.inf]
         else:
             self.cells = sample(self.circuit, self.given.repeated(n_samples), rng, runner)
             self.cells[:, len(columns) :] = self.given.cells[:, len(columns) :]
-            self.shares = np.full(n_samples, 1 / n_samples)
-        self.log_ratios = self._contrast(lambda evidence: score(self.circuit, evidence, runner))
 
     def _outcomes(self, column: int) -> FloatArray:
         """Return the values that a column can take, or none if they cannot be listed."""
@@ -69,35 +69,41 @@ class Information:
         if not leaves.axis.counted:
             return np.empty(0)
         tails = np.array([_NEGLIGIBLE_TAIL, 1 - _NEGLIGIBLE_TAIL])
-        least, greatest = Inverter(leaves)(
-            *leaf_weights(self.circuit, self.given, [column]), tails
-        )[0]
-        if greatest - least > np.sqrt(_MOST_OUTCOMES) * 8:
+        (weights,) = leaf_weights(self.circuit, self.given, [column])
+        least, greatest = Inverter(leaves)(weights, tails)[0]
+        if greatest - least > _MOST_INTEGERS:
             return np.empty(0)
         values = np.arange(least, greatest + 1)
         return values[leaves.log_point(values[:, None]).max(axis=1) > -np.inf]
 
-    def _evidence(self, *hidden: int) -> Evidence:
+    def _without(self, hidden: list[int], log_value: LogValue) -> FloatArray:
+        """Return each outcome's log-value with these columns summed out."""
         cells = self.cells.copy()
         cells[:, hidden] = self.given.cells[:, hidden]
-        events = {j: e for j, e in self.given.events.items() if j in hidden or j >= self.n_varied}
-        return Evidence(cells, events)
-
-    def _contrast(self, log_value: Callable[[Evidence], FloatArray]) -> FloatArray:
-        both, neither, first, second = (
-            log_value(self._evidence(*h)) for h in ([], [0, 1], [1], [0])
+        _, first, index = np.unique(
+            np.nan_to_num(cells), axis=0, return_index=True, return_inverse=True
         )
-        return both + neither - first - second
+        events = {j: e for j, e in self.given.events.items() if j in hidden or j >= self.n_varied}
+        return log_value(self.circuit, Evidence(cells[first], events), self.runner)[index.ravel()]
+
+    def _terms(self, log_value: LogValue) -> tuple[FloatArray, FloatArray]:
+        """Return the log-value and the log-ratio of each outcome."""
+        both = self._without([], log_value)
+        neither, first, second = (self._without(hidden, log_value) for hidden in ([0, 1], [1], [0]))
+        return both, both + neither - first - second
 
     def estimate(self) -> tuple[float, float]:
         """Return the information in nats, and its standard error."""
-        error = 0.0 if self.exact else self.log_ratios.std(ddof=1) / np.sqrt(len(self.shares))
-        return max(float(self.shares @ self.log_ratios), 0.0), float(error)
+        log_outcomes, ratios = self._terms(score)
+        if self.exact:
+            return max(float(softmax(log_outcomes) @ ratios), 0.0), 0.0
+        return max(float(ratios.mean()), 0.0), float(ratios.std(ddof=1) / np.sqrt(len(ratios)))
 
     def interval(self, level: float) -> FloatArray:
         """Return the spread over the circuit's draws, each outcome reweighted for each draw."""
-        shifts = self._contrast(lambda rows: np.log(draw_shares(self.circuit, rows, self.runner)))
-        weights = self.shares[:, None] * draw_shares(self.circuit, self._evidence(), self.runner)
-        values = np.average(self.log_ratios[:, None] + shifts, axis=0, weights=weights + 1e-300)
-        shares = draw_shares(self.circuit, self.given, self.runner)[0]
-        return central_interval(np.maximum(values, 0), shares, level)
+        log_weights, ratios = self._terms(log_joint)
+        if not self.exact:  # The outcomes were drawn from the mixture of the draws.
+            log_weights = log_softmax(log_weights, axis=1)
+        values = np.maximum(np.vecdot(softmax(log_weights, axis=0), ratios, axis=0), 0)
+        shares = softmax(log_joint(self.circuit, self.given, self.runner)[0])
+        return central_interval(values, shares, level)

@@ -26,20 +26,21 @@ from sumprod.queries.evidence import Evidence, translate
 Result = TypeVar("Result")
 LANES = n_lanes(float)
 _NUMBERS_A_BLOCK = 2**21
-_STEPS_A_BLOCK = 2**31  # about a tenth of a second, so that Ctrl-C is heard
+_LEAST_STEPS = 2**27  # A smaller block would spend much of its time in Python.
+_MOST_STEPS = 2**31  # about a tenth of a second, so that Ctrl-C is heard
+_ENOUGH_BLOCKS = 32
 
 
 def map_rows(
     circuit: Circuit, n_rows: int, task: Callable[[slice], Result], workers: int, n_outputs: int = 0
 ) -> list[Result]:
-    """Run `task` over blocks of whole tiles, small enough for `n_outputs` numbers a row."""
+    """Run `task` over blocks of whole tiles, small enough for `n_outputs` numbers a row.
+
+    The blocks do not depend on `workers`, so neither does any digit of the results.
+    """
     steps = len(circuit.weights) + 16 * circuit.n_leaves
-    rows = min(
-        _NUMBERS_A_BLOCK // (len(circuit.columns) + n_outputs), _STEPS_A_BLOCK // steps, 8192
-    )
-    if n_rows * steps > _STEPS_A_BLOCK // 256:
-        n_blocks = workers * -(-n_rows // (max(rows, 1) * workers))
-        rows = -(-n_rows // n_blocks)
+    most = min(_NUMBERS_A_BLOCK // (len(circuit.columns) + n_outputs), _MOST_STEPS // steps, 8192)
+    rows = min(max(n_rows // _ENOUGH_BLOCKS, _LEAST_STEPS // steps, 4 * LANES), most)
     return map_blocks(task, split(n_rows, max(-(-rows // LANES), 1) * LANES), workers)
 
 
@@ -74,36 +75,53 @@ def log_values(circuit: Circuit, evidence: Evidence) -> FloatArray:
 
 
 def _expect(
-    circuit: Circuit, evidence: Evidence, lengths: Mapping[int, int], table: FloatArray
+    circuit: Circuit,
+    evidence: Evidence,
+    lengths: Mapping[int, int],
+    table: FloatArray,
+    groups: IntArray | None = None,
 ) -> tuple[FloatArray, list[FloatArray]]:
     length = np.zeros(len(circuit.columns), np.int64)
     length[list(lengths)] = list(lengths.values())
-    first_row, first_entry = starts(length), starts(length * circuit.leaves_per_column)
+    first_row = starts(length * _n_groups(groups))
+    first_entry = starts(length * circuit.leaves_per_column)
 
     def run(circuit: Circuit, arguments: tuple[Any, ...]) -> FloatArray:
         column, first_leaf = circuit.terms.column, circuit.terms.first_leaf
         row = np.where(length[column], first_row[column] + (0 if len(table) else first_leaf), -1)
+        if groups is not None:
+            row += length[column] * groups[starts(circuit.leaves_per_column)[column] + first_leaf]
         offset = first_entry[column] + first_leaf * length[column]
         slots, n_layers = circuit.upward_slots, len(circuit.layers.kind)
         down = Derivatives(slots, lane_rows(slots.n_rows, dtype=float), np.empty(n_layers, bool))
         outputs = lane_rows(len(arguments[-1]), first_row[-1], dtype=float)
         outputs.fill(0)
-        expect_tiles(*arguments, down, Readout(row, length[column], offset, table), outputs)
+        arguments += (down, Readout(row, length[column], offset, table), outputs)
+        expect_tiles(*arguments)
         return outputs
 
     found, outputs = _safely(circuit, evidence, "expected_slots", run)
     return found, [outputs[:, first_row[column] : first_row[column + 1]] for column in lengths]
 
 
-class Expectations:
-    """Asks for E[table of a column's leaf | row], for each of these (n_leaves, n_outputs) tables."""
+def _n_groups(groups: IntArray | None) -> int:
+    return 1 if groups is None else int(groups.max()) + 1
 
-    def __init__(self, tables: Mapping[int, FloatArray]) -> None:
+
+class Expectations:
+    """Asks for E[table of a column's leaf | row], for each of these (n_leaves, length) tables.
+
+    `groups` numbers all the circuit's leaves, one column after another. Each group's part of the
+    expectation then comes apart from the others', in `length` outputs of its own.
+    """
+
+    def __init__(self, tables: Mapping[int, FloatArray], groups: IntArray | None = None) -> None:
         self.lengths = {column: table.shape[1] for column, table in tables.items()}
+        self.n_outputs, self._groups = sum(self.lengths.values()) * _n_groups(groups), groups
         self._table = np.concatenate([*(tables[c].ravel() for c in sorted(tables)), [0.0]])
 
     def __call__(self, circuit: Circuit, evidence: Evidence) -> tuple[FloatArray, list[FloatArray]]:
-        found, outputs = _expect(circuit, evidence, self.lengths, self._table)
+        found, outputs = _expect(circuit, evidence, self.lengths, self._table, self._groups)
         require_possible(found)
         return found, outputs
 
@@ -128,24 +146,16 @@ def chosen_leaves(
 ) -> IntArray:
     """Return the (n_rows, n_columns) leaves of one induced tree a row, drawn or the heaviest."""
 
-    def run(circuit: Circuit, arguments: tuple[Any, ...]) -> IntArray:
+    def run(used: Circuit, arguments: tuple[Any, ...]) -> IntArray:
         *common, cells, found = arguments
         # A broadcast row needs only one upward pass.
         alike = evidence.cells.strides[0] == 0 and not evidence.tilts
-        chosen = np.zeros((len(cells), len(circuit.columns), LANES), np.int64)
-        choose_tiles(
-            *common,
-            cells[:1] if alike else cells,
-            found,
-            new_visits(circuit.visit_start, float),
-            maximise,
-            key,
-            first_row // LANES,
-            circuit.terms.column,
-            circuit.terms.first_leaf,
-            np.empty(0),
-            chosen,
-        )
+        chosen = np.zeros((len(cells), len(used.columns), LANES), np.int64)
+        own_key = key + (used is not circuit)  # Rows that are redone must not repeat a stream.
+        common += [cells[:1] if alike else cells, found, new_visits(used.visit_start, float)]
+        common += [maximise, own_key, first_row // LANES, used.terms.column, used.terms.first_leaf]
+        common += [np.empty(0), chosen]
+        choose_tiles(*common)
         if alike:
             found[1:] = found[0]
         return chosen

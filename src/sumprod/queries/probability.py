@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import softmax
 
 from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.leaves.column import EVERYTHING, Event
-from sumprod.queries.draws import central_interval, draw_shares
+from sumprod.queries.draws import central_interval, log_joint
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.passes import log_values, require_possible
 from sumprod.queries.rows import Runner
@@ -46,9 +47,8 @@ def probability(circuit: Circuit, events: Mapping[int, Event], given: Evidence) 
 def probability_interval(
     draws: Circuit, events: Mapping[int, Event], given: Evidence, level: float
 ) -> FloatArray:
-    """By Bayes' rule, P(A | B, draw) = P(A | B) · P(draw | A, B) / P(draw | B)."""
-    overall, joint = probability(draws, events, given), _both(events, given)
-    if joint is None or not overall:
+    """Return the spread of P(events | given, draw), with the draws reweighted by the condition."""
+    if not probability(draws, events, given) or (joint := _both(events, given)) is None:
         return np.zeros(2)
-    before, after = (draw_shares(draws, evidence, Runner())[0] for evidence in (given, joint))
-    return central_interval(np.minimum(overall * after / before, 1), before, level)
+    before, after = (log_joint(draws, evidence, Runner())[0] for evidence in (given, joint))
+    return central_interval(np.exp(np.minimum(after - before, 0)), softmax(before), level)

@@ -67,7 +67,7 @@ def impute(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:
             part[at, column] = circuit.columns[column].fill(output[at])
         filled[own] = part
 
-    runner.map(circuit, len(rows), task, sum(expect.lengths.values()))
+    runner.map(circuit, len(rows), task, expect.n_outputs)
     return filled
 
 
