@@ -16,7 +16,7 @@ from sumprod.leaves.prior import MOST_FAMILIES, LeafPrior
 from sumprod.storage.archive import Archive
 from sumprod.storage.domains import MAX_COUNT, check_domains
 from sumprod.storage.graphs import graph_arrays, read_graph, read_scopes
-from sumprod.storage.records import plain, require, typed, typed_fields
+from sumprod.storage.records import plain, require, typed_fields
 from sumprod.table.schema import Column
 
 MAX_UNITS = 2**26  # over all draws; a shared graph takes no room in the file, but does in memory

@@ -108,12 +108,16 @@ class Schema:
         return pd.DataFrame(rows, columns=["column", "kind", "levels", "note"]).set_index("column")
 
     def __repr__(self) -> str:
+        return self.summary(200, "to_frame()")
+
+    def summary(self, limit: int = MAX_COLUMNS, rest: str = "") -> str:
+        """Return a line for each of the first `limit` columns, and point to `rest` for others."""
         rows = [("column", "kind", "details")]
-        rows += [(_printable(c.name), c.kind, details(c)) for c in self.columns[:200]]
+        rows += [(_printable(c.name), c.kind, details(c)) for c in self.columns[:limit]]
         width = max(len(name) for name, _, _ in rows)
         lines = [f"{name:<{width}}  {kind:<8}  {text}".rstrip() for name, kind, text in rows]
         if len(self.columns) >= len(rows):
-            lines.append(f"... and {len(self.columns) - len(rows) + 1:,} more; see to_frame()")
+            lines.append(f"... and {len(self.columns) - len(rows) + 1:,} more; see {rest}")
         return "\n".join(lines)
 
     def to_json(self) -> dict[str, Any]:

@@ -1,0 +1,28 @@
+"""sumprod sample"""
+
+from typing import Annotated
+
+from typer import Option
+
+from sumprod.cli.inputs import open_model
+from sumprod.cli.options import Given, Jobs, ModelPath, Output, Seed
+from sumprod.cli.outputs import check_table_output, write
+
+
+def sample(
+    model_path: ModelPath,
+    output: Output = None,
+    n_rows: Annotated[int, Option("-n", "--rows", min=1, metavar="N", help="Rows to draw.")] = 10,
+    given: Given = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+) -> None:
+    """Draw new rows.
+
+    Columns that were set aside, such as identifiers, are empty.
+    """
+    check_table_output(output, model_path)
+    from sumprod.cli.meaning import conditions
+
+    model = open_model(model_path, jobs)
+    write(model.sample(n_rows, conditions(given or [], model.schema_), random_state=seed), output)
