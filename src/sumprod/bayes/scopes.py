@@ -14,7 +14,7 @@ from numpy.random import Generator
 from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.circuit.layers import ranges, starts
 from sumprod.circuit.regions import RegionGraph
-from sumprod.leaves.categorical import draw_gammas
+from sumprod.engine.gamma import draw_gammas
 
 
 class Scopes(NamedTuple):

@@ -9,11 +9,12 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes.rows import Rows
 from sumprod.bayes.scaffold import Placement, Scaffold, joined, place
 from sumprod.bayes.scopes import sample_scopes
-from sumprod.bayes.trees import sample_trees, watched_blocks
+from sumprod.bayes.trees import sample_trees, scope_tallies, watched_blocks
 from sumprod.bayes.tuning import sample_tuning
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.engine.layout import Leaves
 from sumprod.engine.streams import new_key
+from sumprod.engine.tallies import Tallies
 from sumprod.leaves.prior import LeafPrior, draw_parameters, log_marginal
 
 _NUMBERS_A_TASK = 2**15
@@ -48,9 +49,9 @@ def sweep(
         state.scaffold, weights, leaves, watched, rows, new_key(rng), workers
     )
     if moves.scope_concentration:
-        state = _move_scopes(state, prior, sums.leaves, moves.scope_concentration, rng, workers)
+        state = _move_scopes(state, prior, sums, moves.scope_concentration, rng, workers)
     else:
-        state = state._replace(tallies=sums.leaves.reshape(state.tallies.shape))
+        state = state._replace(tallies=scope_tallies(state.placement, prior, sums))
     state = state._replace(counts=sums.weights)
     if moves.leaf_priors:
         log_tuning = sample_tuning(prior, state.placement, state.tallies, state.log_tuning, rng)
@@ -96,13 +97,13 @@ def sample_parameters(
 def _move_scopes(
     state: State,
     prior: LeafPrior,
-    sums: FloatArray,
+    sums: Tallies,
     concentration: float,
     rng: Generator,
     workers: int,
 ) -> State:
     scaffold, n_leaves = state.scaffold, state.scaffold.n_leaves
-    reached, blocks = watched_blocks(scaffold, prior, sums)
+    reached, blocks = watched_blocks(prior, sums)
     by_leaf = np.empty((len(reached), len(prior.form)))
     options = [
         group.select(np.arange(len(group.variables)), state.log_tuning) for group in prior.groups

@@ -1,15 +1,17 @@
 """The Gibbs step over induced trees (Trapp 2020, 5.4.1), mapped over blocks of rows."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes.rows import Rows
-from sumprod.bayes.scaffold import Scaffold
+from sumprod.bayes.scaffold import Placement, Scaffold
 from sumprod.circuit.layers import starts
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.engine.layout import CODE, Leaves
 from sumprod.engine.sampled import new_visits
-from sumprod.engine.tallies import Tallies, Watch, tally_tiles
+from sumprod.engine.tallies import Ledger, Tallies, tally_tiles
 from sumprod.engine.workspace import SINGLE_FLOOR, lane_rows, new_workspace
 from sumprod.leaves.prior import LeafPrior
 
@@ -31,12 +33,16 @@ def sample_trees(
     """
     layers, n_tiles = scaffold.layers, len(rows.cells)
     log_values = lane_rows(n_tiles, dtype=np.float32)
-    offset, size = _watch_offsets(watched) if watched else (np.empty(0, np.int64), 0)
-    n_sums = size * len(scaffold.leaf_layers) * scaffold.n_leaves or len(leaves.parameters)
+    n_leaves, lanes = len(scaffold.leaf_layers) * scaffold.n_leaves, log_values.shape[1]
+    offset, stride = (
+        _watch_offsets(watched) if watched else (np.empty(0, np.int64), leaves.stride[0])
+    )
 
     def tally(block: slice) -> Tallies:
-        tallies = Tallies(np.zeros(len(weights)), np.zeros(n_sums))
-        shape = (log_values.shape[1], 1 + 3 * len(offset))
+        n_sums = n_leaves * stride if watched else len(leaves.parameters)
+        tallies = Tallies(np.zeros(len(weights)), np.zeros(n_leaves), np.zeros(n_sums))
+        shape = (lanes, 3 * len(leaves.form) | 1)  # An odd length spreads the rows over the cache.
+        entries = np.empty(lanes, np.int64), np.empty(shape, np.int64), np.empty(shape)
         tally_tiles(
             layers,
             weights,
@@ -50,7 +56,7 @@ def sample_trees(
             new_visits(scaffold.visit_start, np.float32),
             key,
             block.start,
-            Watch(offset, size, np.empty(shape, np.int64), np.empty(shape)),
+            Ledger(np.arange(len(offset)), offset, int(stride), *entries),
             tallies,
         )
         return tallies
@@ -64,24 +70,33 @@ def sample_trees(
     return total, log_values
 
 
-def _watch_offsets(prior: LeafPrior) -> tuple[np.ndarray, int]:
+def _watch_offsets(prior: LeafPrior) -> tuple[IntArray, int]:
     first = starts([len(group.variables) * group.size for group in prior.groups])
     sizes = np.array([group.size for group in prior.groups])
-    return first[prior.group_of] + prior.member * sizes[prior.group_of], int(first[-1]) + 1
+    return first[prior.group_of] + prior.member * sizes[prior.group_of], int(first[-1])
 
 
-def watched_blocks(
-    scaffold: Scaffold, prior: LeafPrior, sums: FloatArray
-) -> tuple[np.ndarray, list[FloatArray]]:
-    """Return the leaves that any row reached, and their (n, n_variables, size) tallies by group."""
-    matrix = sums.reshape(len(scaffold.leaf_layers) * scaffold.n_leaves, -1)
-    reached = np.flatnonzero(matrix[:, -1])
-    blocks, first = [], 0
-    for group in prior.groups:
-        stop = first + len(group.variables) * group.size
-        block = matrix[reached, first:stop].reshape(len(reached), -1, group.size)
+def _add_visits(prior: LeafPrior, blocks: list[FloatArray], visits: list[FloatArray]) -> None:
+    for group, block, own in zip(prior.groups, blocks, visits, strict=True):
         if prior.form[group.variables[0]] != CODE:
-            block[..., 0] += matrix[reached, -1:]
-        blocks.append(block)
-        first = stop
+            block[..., 0] += own
+
+
+def scope_tallies(placement: Placement, prior: LeafPrior, sums: Tallies) -> FloatArray:
+    """Return the tallies of leaves that watched only their own scopes."""
+    matrix = sums.leaves.reshape(-1, placement.group_start[-1])
+    visits = sums.visits.reshape(-1, len(matrix))
+    _add_visits(prior, placement.blocks(matrix), [visits[own].T for own in placement.regions])
+    return matrix
+
+
+def watched_blocks(prior: LeafPrior, sums: Tallies) -> tuple[IntArray, list[FloatArray]]:
+    """Return the leaves that any row reached, and their (n, n_variables, size) tallies by group."""
+    matrix, reached = sums.leaves.reshape(len(sums.visits), -1), np.flatnonzero(sums.visits)
+    bounds = pairwise(starts([len(group.variables) * group.size for group in prior.groups]))
+    blocks = [
+        matrix[reached, first:stop].reshape(len(reached), -1, group.size)
+        for group, (first, stop) in zip(prior.groups, bounds, strict=True)
+    ]
+    _add_visits(prior, blocks, [sums.visits[reached, None]] * len(blocks))
     return reached, blocks

@@ -9,8 +9,9 @@ from scipy.special import digamma
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.layers import ranges, starts, sum_starts
+from sumprod.engine.gamma import draw_gammas
 from sumprod.engine.layout import SUM, Layers
-from sumprod.leaves.categorical import LEAST_PROBABILITY, draw_gammas
+from sumprod.leaves.categorical import LEAST_PROBABILITY
 
 
 @dataclass(frozen=True, eq=False)

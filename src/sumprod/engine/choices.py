@@ -6,7 +6,7 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.compiling import entry
 from sumprod.engine.lanes import first_lane, lane_count
 from sumprod.engine.layout import Layers, Leaves, Slots
-from sumprod.engine.leaf_layer import read_tile
+from sumprod.engine.leaf_layer import begin, read_tile
 from sumprod.engine.sampled import Visits, descend, forget, visit
 from sumprod.engine.streams import restart
 from sumprod.engine.upward import upward
@@ -33,6 +33,7 @@ def choose_tiles(
 ) -> None:
     """Fill `chosen`, (n_tiles, n_columns, lanes). A single tile of cells serves for every tile."""
     root = len(layers.kind) - 1
+    begin(layers, leaves, work)
     for tile in range(len(chosen)):
         if tile < len(cells):
             read_tile(cells, tile, leaves, work)

@@ -22,7 +22,7 @@ from sumprod.engine.layout import (
     Leaves,
     Slots,
 )
-from sumprod.engine.leaf_layer import add_factors, read_tile
+from sumprod.engine.leaf_layer import begin, log_factors, read_tile, sum_constants
 from sumprod.engine.upward import dot, multiply, rescale, upward
 from sumprod.engine.workspace import Workspace
 
@@ -63,6 +63,7 @@ def expect_tiles(
 ) -> None:
     """Fill `outputs`, (n_tiles, n_outputs, lanes), which must start at zero."""
     root = len(layers.kind) - 1
+    begin(layers, leaves, work)
     for tile in range(len(cells)):
         read_tile(cells, tile, leaves, work)
         upward(layers, weights, leaves, slots, work, False, log_values, tile)
@@ -74,6 +75,10 @@ def expect_tiles(
         store(down.values, top + UNITS, 1.0)
         first = tile * outputs.shape[1]
         for layer in range(root, -1, -1):
+            if layer < root and not down.begun[layer]:  # Unrolling left it with no parent.
+                for row in range(UNITS + layers.width[layer]):
+                    nothing = -float("inf") if row == SCALE else 0.0
+                    store(down.values, down.slots.block[layer] + row, nothing)
             if layers.kind[layer] == PRODUCT:
                 _through_product(layers, slots, work, down, layer)
             elif layers.kind[layer] != LEAF:
@@ -233,17 +238,17 @@ def _weigh_leaves(
     """Give each term the derivative times the terms before it, then times the terms after it."""
     width, own, running = layers.width[layer], down.slots.block[layer], slots.scratch
     start, stop = leaves.term_start[layer], leaves.term_start[layer + 1]
-    n_wanted = 0
+    n_wanted, spare = 0, len(work.constants) - width
     for term in range(start, stop):
         n_wanted += readout.row[term] >= 0
-    for begin, end, stride in ((start, stop, 1), (stop - 1, start - 1, -1)):
+    for one_end, other_end, stride in ((start, stop, 1), (stop - 1, start - 1, -1)):
         n_left = n_wanted
         for unit in range(width if n_left else 0):
             store(work.values, running + unit, 0.0)
             if stride == 1:
                 derivative = log(load(down.values, own + UNITS + unit))
                 store(work.values, running + unit, derivative + load(down.values, own + SCALE))
-        for term in range(begin, end, stride):
+        for term in range(one_end, other_end, stride):
             if readout.row[term] >= 0:
                 for unit in range(width):
                     row = first + readout.row[term] + unit
@@ -252,4 +257,7 @@ def _weigh_leaves(
             if not n_left:
                 break
             factors = leaves.factor_start[term], leaves.factor_start[term + 1]
-            add_factors(leaves, factors[0], factors[1], width, work, running)
+            sum_constants(leaves, factors, width, work, spare)
+            log_factors(leaves, factors, width, work, spare, running + width)
+            for row in range(running, running + width):
+                store(work.values, row, load(work.values, row) + load(work.values, row + width))

@@ -175,6 +175,16 @@ def first_lane(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def square_root(typing: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = f"llvm.sqrt.v{lanes.count}f{lanes.dtype.bitwidth}"
+        kind = ir.FunctionType(lanes.numbers, [lanes.numbers])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return lanes(lanes), emit
+
+
+@intrinsic
 def rounded(typing: Any, lanes: Any) -> Any:
     """Return the nearest whole numbers, for values below a million."""
 

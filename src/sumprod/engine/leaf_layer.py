@@ -8,8 +8,18 @@ from numba import uint64
 from sumprod.arrays import FloatArray
 from sumprod.engine.compiling import inlined, step
 from sumprod.engine.elementary import exp, log
-from sumprod.engine.lanes import Lanes, filled, lane_count, larger, load, smaller, store, where
-from sumprod.engine.layout import BINARY, CELL, CODE, QUADRATIC, Leaves
+from sumprod.engine.lanes import (
+    Lanes,
+    filled,
+    first_lane,
+    lane_count,
+    larger,
+    load,
+    smaller,
+    store,
+    where,
+)
+from sumprod.engine.layout import CELL, CODE, LEAF, QUADRATIC, Layers, Leaves
 from sumprod.engine.workspace import Workspace
 
 _POWERS_IN_CACHE = 64
@@ -27,62 +37,98 @@ def all_lanes(tiles: FloatArray) -> int:
 
 @step
 def read_tile(cells: FloatArray, tile: int, leaves: Leaves, work: Workspace) -> None:
-    """Expand the cells of a tile into their powers."""
+    """Expand the cells of a tile into their powers.
+
+    θ₀ is added to every lane and taken off again where a cell is missing, so that a complete
+    column spends nothing on it.
+    """
     n_variables = len(leaves.form)
     for variable in range(n_variables):
-        x = load(cells, tile * n_variables + variable)
-        observed = x == x
-        x = where(observed, x, 0.0)
-        row = 3 * variable
-        work.nonzero[row] = observed
-        work.nonzero[row + 1] = work.nonzero[row + 2] = all_lanes(cells) ^ (x == 0.0)
+        x, row = load(cells, tile * n_variables + variable), uint64(3 * variable)
+        observed = work.observed[uint64(variable)] = x == x
+        work.nonzero[row] = all_lanes(cells) ^ observed
+        if work.nonzero[row]:
+            store(work.powers, row, where(observed, filled(cells, 0.0), -1.0))
+            x = where(observed, x, 0.0)
         store(work.powers, row + 1, x)
-        if observed != all_lanes(cells):
-            store(work.powers, row, where(observed, filled(cells, 1.0), 0.0))
-        if leaves.form[variable] == QUADRATIC:
+        nonzero = work.nonzero[row + 1] = all_lanes(cells) ^ (x == 0.0)
+        work.nonzero[row + 2] = 0
+        if leaves.form[uint64(variable)] == QUADRATIC:
             store(work.powers, row + 2, x * x)
+            work.nonzero[row + 2] = nonzero
+
+
+@inlined
+def factors_of(leaves: Leaves, layer: int) -> tuple[int, int]:
+    first, stop = leaves.term_start[layer], leaves.term_start[layer + 1]
+    return leaves.factor_start[first], leaves.factor_start[stop]
 
 
 @step
-def add_factors(
-    leaves: Leaves, first: int, stop: int, width: int, work: Workspace, out: int
+def sum_constants(
+    leaves: Leaves, factors: tuple[int, int], width: int, work: Workspace, constants: int
 ) -> None:
-    """Add the log-values of factors `first` to `stop` to the rows from `out`."""
-    values, pending, parameters = work.values, work.pending, leaves.parameters
     for unit in range(width):
-        work.constant[unit] = 0
-    n_pending = 0
-    for factor in range(first, stop):
+        total = 0.0
+        for factor in range(uint64(factors[0]), uint64(factors[1])):
+            if leaves.form[uint64(leaves.variable[factor])] <= QUADRATIC:
+                at = leaves.offset[factor] + unit * leaves.stride[factor]
+                total += leaves.parameters[uint64(at)]
+        work.constants[constants + unit] = total
+
+
+@step
+def begin(layers: Layers, leaves: Leaves, work: Workspace) -> None:
+    """Prepare a workspace for any number of tiles."""
+    constants = 0
+    for layer in range(len(layers.kind)):
+        if layers.kind[layer] == LEAF:
+            sum_constants(leaves, factors_of(leaves, layer), layers.width[layer], work, constants)
+            constants += layers.width[layer]
+
+
+@step
+def log_factors(
+    leaves: Leaves, factors: tuple[int, int], width: int, work: Workspace, constants: int, out: int
+) -> None:
+    """Write the log of the product of a range of factors to the rows from `out`."""
+    values, pending, parameters = work.values, work.pending, leaves.parameters
+    n_pending, has_others = 0, False
+    for factor in range(uint64(factors[0]), uint64(factors[1])):
         variable = leaves.variable[factor]
-        offset, stride = leaves.offset[factor], leaves.stride[factor]
-        form, observed = leaves.form[variable], work.nonzero[3 * variable]
-        if not observed:
+        if leaves.form[uint64(variable)] > QUADRATIC:
+            has_others = True
             continue
-        if form <= QUADRATIC:
-            complete = observed == all_lanes(values)
-            if complete:
-                for unit in range(width):
-                    work.constant[uint64(unit)] += parameters[uint64(offset + unit * stride)]
-            for power in range(complete, 2 if form == BINARY else 3):
-                pending[0, n_pending] = 3 * variable + power
-                pending[1, n_pending] = offset + power
-                pending[2, n_pending] = stride
-                n_pending += work.nonzero[3 * variable + power] != 0
-        elif form == CODE:
-            _add_lookup(parameters, offset, stride, width, variable, work, out)
-        elif values.itemsize == 8:  # Curves are predictives: learning never meets one.
-            for unit in range(width):
-                curve = _log_curve(parameters, offset + unit * stride, form, variable, work.powers)
-                store(values, out + unit, load(values, out + unit) + where(observed, curve, 0.0))
+        for power in range(3):
+            if work.nonzero[uint64(3 * variable + power)]:
+                pending[uint64(n_pending), 0] = 3 * variable + power
+                pending[uint64(n_pending), 1] = leaves.offset[factor] + power
+                pending[uint64(n_pending), 2] = leaves.stride[factor]
+                n_pending += 1
 
     for start in range(0, max(n_pending, 1), _POWERS_IN_CACHE):
         for unit in range(width):
-            total = load(values, out + unit) + work.constant[uint64(unit)]
-            work.constant[uint64(unit)] = 0
+            total = filled(values, work.constants[uint64(constants + unit)])
+            if start:
+                total = load(values, out + unit)
             for i in range(uint64(start), uint64(min(start + _POWERS_IN_CACHE, n_pending))):
-                coefficient = parameters[uint64(pending[1, i] + unit * pending[2, i])]
-                total += coefficient * load(work.powers, pending[0, i])
+                coefficient = parameters[uint64(pending[i, 1] + unit * pending[i, 2])]
+                total += coefficient * load(work.powers, pending[i, 0])
             store(values, out + unit, total)
+
+    for factor in range(factors[0], factors[1] if has_others else 0):
+        variable, offset, stride = (
+            leaves.variable[factor],
+            leaves.offset[factor],
+            leaves.stride[factor],
+        )
+        form, observed = leaves.form[variable], work.observed[variable]
+        if form == CODE:
+            _add_lookup(parameters, offset, stride, width, variable, work, out)
+        elif form > CODE and observed and values.itemsize == 8:  # Learning meets no curves.
+            for unit in range(width):
+                curve = _log_curve(parameters, offset + unit * stride, form, variable, work.powers)
+                store(values, out + unit, load(values, out + unit) + where(observed, curve, 0.0))
 
 
 @inlined
@@ -95,11 +141,13 @@ def _add_lookup(
     work: Workspace,
     out: int,
 ) -> None:
-    for lane in range(uint64(lane_count(table))):
-        if work.nonzero[3 * variable] >> lane & uint64(1):
-            entry = offset + int(work.powers[3 * variable + 1, lane])
-            for unit in range(width):
-                work.values[uint64(out + unit), lane] += table[uint64(entry + unit * stride)]
+    lanes = work.observed[variable]
+    while lanes:
+        lane = uint64(first_lane(lanes))
+        lanes &= lanes - uint64(1)
+        entry = offset + int(work.powers[3 * variable + 1, lane])
+        for unit in range(width):
+            work.values[uint64(out + unit), lane] += table[uint64(entry + unit * stride)]
 
 
 @inlined

@@ -31,7 +31,9 @@ def _log_upper_tail(points: FloatArray, dofs: FloatArray, log_peaks: FloatArray)
     for row in range(len(points)):
         t, dof = load(points, row), load(dofs, row)
         ratio = t * t / dof
-        log_density = load(log_peaks, row) - 0.5 * (dof + 1.0) * log(1.0 + ratio)
+        growth = 1.0 + ratio  # What this rounds off is put back: a large ν would magnify it.
+        log_growth = log(growth) + (ratio - (growth - 1.0)) / growth
+        log_density = load(log_peaks, row) - 0.5 * (dof + 1.0) * log_growth
 
         # Near the centre: ½ - t f(t) ₂F₁((ν + 1) / 2, 1; 3/2; t² / (ν + t²)).
         y = smaller(ratio / (1.0 + ratio), 0.5)

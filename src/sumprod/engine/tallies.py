@@ -8,8 +8,8 @@ from numba import uint64
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.compiling import entry, inlined, step
 from sumprod.engine.lanes import first_lane, lane_count
-from sumprod.engine.layout import BINARY, CODE, LEAF, Layers, Leaves, Slots
-from sumprod.engine.leaf_layer import all_lanes, read_tile
+from sumprod.engine.layout import CODE, LEAF, Layers, Leaves, Slots
+from sumprod.engine.leaf_layer import begin, factors_of, read_tile
 from sumprod.engine.sampled import Visits, descend, forget, n_trees, visit
 from sumprod.engine.streams import restart
 from sumprod.engine.upward import upward
@@ -20,23 +20,30 @@ _ROUNDER = 1.5 * 2.0**52 * GRAIN
 
 
 class Tallies(NamedTuple):
-    """Sums over rows. Every term is a multiple of `GRAIN`, so their order cannot change them."""
+    """Sums over rows. Every term is a multiple of `GRAIN`, so their order cannot change them.
 
-    weights: FloatArray  # laid out as the weights are
-    leaves: FloatArray  # laid out as the leaves' parameters are, or as `Watch` says
-
-
-class Watch(NamedTuple):
-    """Asks every leaf unit for statistics of every variable, in its scope or not.
-
-    They form a (n_leaf_units, size) matrix. Its last column counts the unit's trees, and the count
-    of a number's observed cells is given less that one, so that complete columns cost nothing.
+    A number's count of observed cells is given less its leaf's `visits`, so that complete columns
+    cost nothing.
     """
 
-    offset: IntArray  # (n_variables,), or empty for statistics within scopes only
-    size: int
-    places: IntArray  # (lanes, 1 + 3 * n_variables) how many, then which, statistics a row moves
-    amounts: FloatArray  # the same shape: by how much
+    weights: FloatArray  # laid out as the weights are
+    visits: FloatArray  # (n_leaf_units,)
+    leaves: FloatArray  # laid out as the leaves' parameters are, or as `Ledger.watched` says
+
+
+class Ledger(NamedTuple):
+    """What one tree of each row adds to a leaf; zeros and complete columns add nothing.
+
+    If there are `watched` variables, every leaf tallies them all, in its scope or not, into a
+    (n_leaf_units, stride) matrix.
+    """
+
+    watched: IntArray
+    offset: IntArray  # of each watched variable, in a row of that matrix
+    stride: int  # from one leaf's tallies to the next one's
+    n_entries: IntArray  # (lanes,)
+    places: IntArray  # (lanes, 3 * n_variables)
+    amounts: FloatArray  # (lanes, 3 * n_variables)
 
 
 @entry
@@ -53,11 +60,12 @@ def tally_tiles(
     visits: Visits,
     key: int,
     first_tile: int,
-    watch: Watch,
+    ledger: Ledger,
     tallies: Tallies,
 ) -> None:
     """Draw a tree for each of a row's `copies`, and add it to the tallies with its weight."""
     root = len(layers.kind) - 1
+    begin(layers, leaves, work)
     for tile in range(len(cells)):
         read_tile(cells, tile, leaves, work)
         upward(layers, weights, leaves, slots, work, False, log_values, tile)
@@ -68,9 +76,7 @@ def tally_tiles(
                 visit(visits, visits.start[root], lane, copies[tile, lane])
         tree_weights = copy_weights[tile]
         descend(layers, weights, slots, work.values, visits, False, tree_weights, tallies.weights)
-        if len(watch.offset):
-            _list_statistics(leaves, work, tree_weights, watch)
-        _tally_leaves(layers, leaves, work, visits, tree_weights, watch, tallies.leaves)
+        _tally_leaves(layers, leaves, work, visits, tree_weights, ledger, tallies)
 
 
 @inlined
@@ -79,30 +85,30 @@ def _grained(amount: float) -> float:
 
 
 @step
-def _list_statistics(
-    leaves: Leaves, work: Workspace, tree_weights: FloatArray, watch: Watch
+def _list_entries(
+    variables: IntArray,
+    offsets: IntArray,
+    form: IntArray,
+    work: Workspace,
+    tree_weights: FloatArray,
+    ledger: Ledger,
 ) -> None:
-    """List what one tree of each row adds; zeros and complete columns add nothing."""
-    for lane in range(len(watch.places)):
-        watch.places[lane, 0] = 0
-    for variable in range(len(leaves.form)):
-        form, observed = leaves.form[variable], work.nonzero[3 * variable]
-        for power in range(1 if form == CODE else 2 if form == BINARY else 3):
-            lanes = work.nonzero[3 * variable + power]
-            if power == 0 and form != CODE:
-                lanes = observed ^ all_lanes(work.values)
+    for lane in range(uint64(len(ledger.n_entries))):
+        ledger.n_entries[lane] = 0
+    for index in range(uint64(len(variables))):
+        variable = uint64(variables[index])
+        coded = form[variable] == CODE
+        for power in range(1 if coded else 3):
+            lanes = work.observed[variable] if coded else work.nonzero[uint64(3 * variable + power)]
             while lanes:
                 lane = uint64(first_lane(lanes))
                 lanes &= lanes - uint64(1)
-                place, x = watch.offset[variable] + power, work.powers[3 * variable + 1, lane]
-                if form == CODE:
-                    place, amount = place + int(x), 1.0
-                else:
-                    amount = -1.0 if power == 0 else float(x) if power == 1 else float(x) * x
-                watch.places[lane, 0] += 1
-                entry = uint64(watch.places[lane, 0])
-                watch.places[lane, entry] = place
-                watch.amounts[lane, entry] = _grained(amount * tree_weights[lane])
+                x = np.float64(work.powers[uint64(3 * variable + 1), lane])
+                amount = 1.0 if coded else -1.0 if power == 0 else x if power == 1 else x * x
+                n = uint64(ledger.n_entries[lane])
+                ledger.places[lane, n] = offsets[index] + (int(x) if coded else power)
+                ledger.amounts[lane, n] = _grained(amount * tree_weights[lane])
+                ledger.n_entries[lane] += 1
 
 
 @step
@@ -112,37 +118,28 @@ def _tally_leaves(
     work: Workspace,
     visits: Visits,
     tree_weights: FloatArray,
-    watch: Watch,
-    sums: FloatArray,
+    ledger: Ledger,
+    tallies: Tallies,
 ) -> None:
-    watched = 0
+    watching, leaf = len(ledger.watched) > 0, 0
+    if watching:
+        _list_entries(ledger.watched, ledger.offset, leaves.form, work, tree_weights, ledger)
     for layer in range(len(layers.kind)):
-        first = leaves.factor_start[leaves.term_start[layer]]
-        stop = leaves.factor_start[leaves.term_start[layer + 1]]
-        for unit in range(layers.width[layer] if layers.kind[layer] == LEAF else 0):
+        if layers.kind[layer] != LEAF:
+            continue
+        if not watching:
+            first, stop = factors_of(leaves, layer)
+            variables, offsets = leaves.variable[first:stop], leaves.offset[first:stop]
+            _list_entries(variables, offsets, leaves.form, work, tree_weights, ledger)
+        for unit in range(layers.width[layer]):
             lanes = visits.lanes[uint64(visits.start[layer] + unit)]
+            base = (leaf if watching else unit) * ledger.stride
             while lanes:
                 lane = uint64(first_lane(lanes))
                 lanes &= lanes - uint64(1)
-                n, weight = n_trees(visits, visits.start[layer] + unit, lane), tree_weights[lane]
-                if len(watch.offset):
-                    sums[uint64(watched + watch.size - 1)] += n * weight
-                    for entry in range(uint64(1), uint64(watch.places[lane, 0] + 1)):
-                        place = uint64(watched + watch.places[lane, entry])
-                        sums[place] += n * watch.amounts[lane, entry]
-                    continue
-                for factor in range(uint64(first), uint64(stop)):
-                    variable = leaves.variable[factor]
-                    if not work.nonzero[uint64(3 * variable)] >> lane & uint64(1):
-                        continue
-                    place = leaves.offset[factor] + unit * leaves.stride[factor]
-                    x = np.float64(work.powers[uint64(3 * variable + 1), lane])
-                    form = leaves.form[uint64(variable)]
-                    if form == CODE:
-                        sums[uint64(place + int(x))] += n * weight
-                        continue
-                    sums[uint64(place)] += n * weight
-                    sums[uint64(place + 1)] += n * _grained(weight * x)
-                    if form != BINARY:
-                        sums[uint64(place + 2)] += n * _grained(weight * x * x)
-            watched += watch.size
+                n = n_trees(visits, visits.start[layer] + unit, lane)
+                tallies.visits[uint64(leaf)] += n * tree_weights[lane]
+                for i in range(uint64(ledger.n_entries[lane])):
+                    place = uint64(base + ledger.places[lane, i])
+                    tallies.leaves[place] += n * ledger.amounts[lane, i]
+            leaf += 1

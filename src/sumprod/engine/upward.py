@@ -29,7 +29,7 @@ from sumprod.engine.layout import (
     Leaves,
     Slots,
 )
-from sumprod.engine.leaf_layer import add_factors, read_tile
+from sumprod.engine.leaf_layer import begin, factors_of, log_factors, read_tile
 from sumprod.engine.workspace import Workspace
 
 _RESCALE_BELOW = 2.0**-12
@@ -46,6 +46,7 @@ def score_tiles(
     cells: FloatArray,
     log_values: FloatArray,
 ) -> None:
+    begin(layers, leaves, work)
     for tile in range(len(cells)):
         read_tile(cells, tile, leaves, work)
         upward(layers, weights, leaves, slots, work, False, log_values, tile)
@@ -63,11 +64,13 @@ def upward(
     tile: int,
 ) -> None:
     """Write the root's log-value for the tile last read: NaN where underflow may have spoilt it."""
-    values = work.values
+    values, constants = work.values, 0
     for layer in range(len(layers.kind)):
         out, width = slots.block[layer], layers.width[layer]
         if layers.kind[layer] == LEAF:
-            _leaf(leaves, layer, width, work, out)
+            log_factors(leaves, factors_of(leaves, layer), width, work, constants, out + UNITS)
+            _exponentiate(work, width, out)
+            constants += width
         elif layers.kind[layer] == PRODUCT:
             edge = layers.edge_start[layer]
             left, right = slots.block[layers.left[edge]], slots.block[layers.right[edge]]
@@ -85,13 +88,8 @@ def upward(
 
 
 @inlined
-def _leaf(leaves: Leaves, layer: int, width: int, work: Workspace, out: int) -> None:
+def _exponentiate(work: Workspace, width: int, out: int) -> None:
     values, units = work.values, range(out + UNITS, out + UNITS + width)
-    for unit in units:
-        store(values, unit, 0.0)
-    first = leaves.factor_start[leaves.term_start[layer]]
-    stop = leaves.factor_start[leaves.term_start[layer + 1]]
-    add_factors(leaves, first, stop, width, work, out + UNITS)
     top = filled(values, -np.inf)
     for unit in units:
         top = larger(load(values, unit), top)

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.lanes import n_lanes
-from sumprod.engine.layout import Layers, Leaves, Slots
+from sumprod.engine.layout import LEAF, Layers, Leaves, Slots
 
 _CACHE_LINE = 64
 
@@ -46,10 +46,11 @@ def take_rows(tiles: NDArray, n_rows: int) -> NDArray:
 
 class Workspace(NamedTuple):
     values: FloatArray  # (slots.n_rows, lanes)
-    powers: FloatArray  # (3 * n_variables, lanes): 1, x and x² of observed cells, 0 elsewhere
-    nonzero: NDArray[np.uint64]  # (3 * n_variables,) the lanes in which each power is not 0
-    pending: IntArray  # (3, 3 * n_variables) the products that a leaf layer has to add up
-    constant: FloatArray  # (greatest width,) what a leaf layer adds to every lane
+    powers: FloatArray  # (3 * n_variables, lanes): -1 if missing; x and x² if not
+    observed: NDArray[np.uint64]  # (n_variables,) masks
+    nonzero: NDArray[np.uint64]  # (3 * n_variables,) masks
+    pending: IntArray  # (3 * n_variables, 3) the products that a leaf layer has to add up
+    constants: FloatArray  # Σ θ₀ of each leaf unit in turn, then room for one more layer
     floor: float  # values below this share of their layer's scale are flushed
 
 
@@ -58,9 +59,10 @@ def new_workspace(layers: Layers, leaves: Leaves, slots: Slots, floor: float) ->
     return Workspace(
         values=lane_rows(slots.n_rows, dtype=dtype),
         powers=lane_rows(n_powers, dtype=dtype),
-        nonzero=np.zeros(n_powers, np.uint64),
-        pending=np.empty((3, n_powers), np.int64),
-        constant=np.empty(layers.width.max(), dtype),
+        observed=np.empty(len(leaves.form), np.uint64),
+        nonzero=np.empty(n_powers, np.uint64),
+        pending=np.empty((n_powers, 3), np.int64),
+        constants=np.empty(layers.width @ (layers.kind == LEAF) + layers.width.max(), dtype),
         floor=floor,
     )
 

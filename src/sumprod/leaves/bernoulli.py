@@ -7,7 +7,8 @@ from numpy.random import Generator
 from scipy.special import gammaln
 
 from sumprod.arrays import FloatArray
-from sumprod.leaves.categorical import LEAST_PROBABILITY, Levels, draw_gammas
+from sumprod.engine.gamma import draw_gammas
+from sumprod.leaves.categorical import LEAST_PROBABILITY, Levels
 
 
 class Bernoulli(NamedTuple):

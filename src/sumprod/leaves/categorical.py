@@ -7,6 +7,7 @@ from numpy.random import Generator
 from scipy.special import gammaln
 
 from sumprod.arrays import FloatArray
+from sumprod.engine.gamma import draw_gammas
 
 # A drawn probability is kept above this, so that its logarithm is safe in single precision.
 LEAST_PROBABILITY = 1e-12
@@ -76,11 +77,6 @@ class Categorical(NamedTuple):
 
     def tuned(self, factor: FloatArray) -> "Categorical":
         return Categorical(self.concentration * factor[..., None])
-
-
-def draw_gammas(shape: FloatArray, rng: Generator) -> FloatArray:
-    """Draw Gamma(shape, 1), never so small that a sum of draws could be zero."""
-    return np.maximum(rng.standard_gamma(shape), 1e-300)
 
 
 def draw_dirichlet(concentration: FloatArray, rng: Generator) -> FloatArray:
