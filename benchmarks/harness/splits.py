@@ -13,6 +13,11 @@ def shuffled(rows: np.ndarray) -> np.ndarray:
     return rows[np.random.default_rng(SEED).permutation(len(rows))]
 
 
+def complete(rows: np.ndarray) -> np.ndarray:
+    """Return the rows that have no gap."""
+    return rows[~np.isnan(rows).any(axis=1)]
+
+
 def divide(rows: np.ndarray) -> Parts:
     """Return train, valid and test rows of a set with no standard split: 1/2, 1/6 and 1/3."""
     train, valid, test = np.split(shuffled(rows), [len(rows) // 2, len(rows) * 2 // 3])

@@ -36,15 +36,20 @@ def impute_bits(cells: np.ndarray) -> np.ndarray:
 
 
 def score_mixture(train: np.ndarray, held_out: np.ndarray) -> float:
-    """Choose the components and their ridge on a fifth of `train`, then fit all of it."""
+    """Choose the components and their ridge on a fifth of `train`, then fit all of it.
+
+    The search ends when two sizes in a row have done no better.
+    """
     check, rest = np.split(train, [len(train) // 5])
-    candidates = [
-        GaussianMixture(n_components, reg_covar=ridge, random_state=SEED)
-        for n_components in (1, 2, 3, 5, 8, 12, 20, 32, 48)
-        for ridge in (1e-6, 1e-3)
-        if n_components * 5 <= len(rest)
-    ]
-    best = max(candidates, key=lambda mixture: mixture.fit(rest).score(check))
+    sizes = [size for size in (1, 2, 3, 5, 8, 12, 20, 32, 48) if size <= len(rest)]
+    best, best_score, best_place = None, -np.inf, 0
+    for place, size in enumerate(sizes):
+        for ridge in (1e-6, 1e-3):
+            mixture = GaussianMixture(size, reg_covar=ridge, random_state=SEED)
+            if (score := mixture.fit(rest).score(check)) > best_score:
+                best, best_score, best_place = mixture, score, place
+        if place == best_place + 2:
+            break
     return best.fit(train).score(held_out)
 
 
