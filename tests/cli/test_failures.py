@@ -48,6 +48,7 @@ def contents(folder):
         ("fit table.csv -o new.spn --weights body_mass_g", "--weights must"),
         ("fit table.csv -o new.spn --weights sex", "not a number"),
         ("fit table.csv -o new.spn --decimal x", "--decimal must"),
+        ("fit table.csv -o new.spn --encoding hex", "no encoding"),
         ("impute model.spn table.csv --draws 2 --most-probable", "Choose one"),
         ("predict model.spn table.csv --target sex --interval 90", "--interval must"),
     ],
@@ -107,7 +108,7 @@ def test_a_failure_while_writing_keeps_the_old_output(
 def test_a_closed_pipe_ends_the_program_quietly(model_file):
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-m", "sumprod", "info", model_file]
+    command = [sys.executable, "-m", "sumprod", "sample", model_file, "--jobs", "1"]
     finished = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
     assert (finished.returncode, finished.stderr) == (1, b"")

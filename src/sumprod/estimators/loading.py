@@ -79,7 +79,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             model._take(coding, _CODECS[content.model].unpack(content.fit, archive, columns))
             require(_is_computable(model.circuit_), "the leaves")
-        except ArithmeticError:
+        except (ArithmeticError, ValueError):  # NumPy's and Python's words for an overflow.
             raise DamageError("the leaves") from None
     return model
 

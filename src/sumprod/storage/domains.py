@@ -25,10 +25,12 @@ def check_domains(domains: Sequence[Domain], columns: Sequence[Column]) -> None:
 
 def _is_sane(axis: Axis) -> bool:
     grid, warp, atoms = axis.grid, axis.warp, axis.atoms
+    rounding = 1e-9 * max(map(abs, axis.seen))
     return bool(
         np.isfinite([grid.step, grid.origin, *warp, axis.resolution, *axis.seen, *atoms]).all()
         and 0 <= grid.step <= axis.resolution
         and grid.lowest <= axis.seen[0] <= axis.seen[1] <= grid.highest
+        and axis.seen[0] - rounding <= warp.centre <= axis.seen[1] + rounding
         and warp.bend > 0
         and warp.spread > 0
         and warp.start <= warp.stop

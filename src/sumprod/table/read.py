@@ -1,6 +1,5 @@
 """Reading a table from a file as people save it."""
 
-import codecs
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -101,7 +100,7 @@ def _check_options(dialect: Dialect, decimal: str | None) -> None:
     if (dialect.skip_rows or 0) < 0:
         raise SumprodError(f"skip_rows must be 0 or more, not {dialect.skip_rows}.")
     try:
-        codecs.lookup(dialect.encoding)
+        "".encode(dialect.encoding)  # This also refuses codecs such as hex, which give no text.
     except LookupError:
         raise SumprodError(f"There is no encoding {dialect.encoding!r}. Try 'cp1252'.") from None
 
