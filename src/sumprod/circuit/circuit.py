@@ -82,7 +82,7 @@ class Circuit:
 
     @cached_property
     def unrolled(self) -> "Circuit":
-        """The same distribution with one unit a layer, and so one scale a unit: it cannot underflow."""
+        """The same distribution with one unit a layer, so one scale a unit: nothing underflows."""
         layers, terms = self.layers, self.terms
         first = starts(layers.width)
         layer = np.repeat(np.arange(len(layers.kind)), layers.width)
@@ -90,10 +90,8 @@ class Circuit:
 
         # One edge for each pair of a unit and an old edge, then one for each input on that edge.
         n_edges = np.diff(layers.edge_start)[layer]
-        edge, parent = (
-            ranges(layers.edge_start[layer], n_edges),
-            np.repeat(np.arange(first[-1]), n_edges),
-        )
+        edge = ranges(layers.edge_start[layer], n_edges)
+        parent = np.repeat(np.arange(first[-1]), n_edges)
         sizes = np.where(layers.kind[layer[parent]] == SUM, edge_sizes(layers)[edge], 1)
         position = ranges(np.zeros_like(sizes), sizes)
         edge, parent = np.repeat(edge, sizes), np.repeat(parent, sizes)
@@ -104,6 +102,7 @@ class Circuit:
         left = np.where(layers.left[edge] == NO_LAYER, NO_LAYER, first[layers.left[edge]] + a)
         right = first[layers.right[edge]] + b
 
+        # An input of weight 0 must not set its sum's scale. It may be left with no parent.
         kept = multiplied.copy()
         kept[~multiplied] = self.weights > 0
         n_kept = np.bincount(parent[kept], minlength=first[-1])

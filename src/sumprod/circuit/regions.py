@@ -57,7 +57,7 @@ class RegionBuilder:
 
 
 def balanced_regions(n_sums: int, n_leaves: int, n_partitions: int, depth: int) -> RegionGraph:
-    """Return the thesis's graph: each region splits in two, in `n_partitions` ways, `depth` times."""
+    """Return the thesis's graph: regions split in two, in `n_partitions` ways, `depth` times."""
     builder = RegionBuilder()
 
     def grow(width: int, levels: int) -> int:
@@ -71,7 +71,7 @@ def balanced_regions(n_sums: int, n_leaves: int, n_partitions: int, depth: int) 
 
 
 def hidden_tree(parent: IntArray, n_states: IntArray) -> tuple[RegionGraph, IntArray]:
-    """Return the graph of a tree of hidden variables, and each variable's rank among the atomic regions.
+    """Return the graph of a tree of hidden variables, and each one's rank among atomic regions.
 
     A variable's region has a sum for each state of its parent, over the variable's own states. The
     root's parent is -1.
@@ -95,13 +95,14 @@ def hidden_tree(parent: IntArray, n_states: IntArray) -> tuple[RegionGraph, IntA
 
 def compile_regions(graph: RegionGraph) -> Layers:
     """Return the layers. Leaf layers come in the order of their atomic regions."""
-    builder, layer_of = LayerBuilder(), []
+    builder = LayerBuilder()
+    layer_of: list[int] = []
     width, partition_start, outer, child_start, children = (field.tolist() for field in graph)
     for region, n_units in enumerate(width):
         inputs: list[int | tuple[int, int]] = []
         for partition in range(partition_start[region], partition_start[region + 1]):
             found = children[child_start[partition] : child_start[partition + 1]]
-            factors: list[int] = [layer_of[child] for child in found]
+            factors = [layer_of[child] for child in found]
             inputs.append(
                 (factors[0], factors[1]) if outer[partition] else builder.product(factors)
             )

@@ -7,6 +7,7 @@ import numpy as np
 from sumprod.arrays import FloatArray
 
 _FARTHEST = 1e140  # Latent values are squared.
+_LISTING_REACH = 2048
 
 
 class Grid(NamedTuple):
@@ -29,6 +30,10 @@ class Grid(NamedTuple):
     def nearest(self, x: Any) -> FloatArray:
         return self._value(np.rint((x - self.origin) / self.step)) if self.step else x
 
+    def play(self, x: Any) -> FloatArray:
+        """Return how far off the grid single precision or a change of unit may put a value."""
+        return np.minimum(1e-6 * self.step + 1e-7 * abs(x), 0.01 * self.step)
+
     def edge_above(self, x: Any) -> FloatArray:
         """Return where rounding stops giving values that are at most x."""
         if not self.step:
@@ -43,10 +48,11 @@ class Grid(NamedTuple):
         nearest = self.nearest(x)
         return nearest + np.where(nearest >= x, -0.5, 0.5) * self.step
 
-    def within(self, least: float, greatest: float) -> tuple[FloatArray, FloatArray]:
+    def within(self, least: Any, greatest: Any) -> tuple[FloatArray, FloatArray]:
         """Return the first and the last value in a range."""
-        first = self.nearest(self.edge_below(least) + self.step / 2)
-        return first, self.nearest(self.edge_above(greatest) - self.step / 2)
+        first, last = self.nearest(least), self.nearest(greatest)
+        first = np.where(first < least, self.nearest(first + self.step), first)
+        return first, np.where(last > greatest, self.nearest(last - self.step), last)
 
 
 class Warp(NamedTuple):
@@ -79,6 +85,14 @@ class Warp(NamedTuple):
             u = bent + (x - inside) * self.slope(inside)
         return np.where(np.isinf(x), x, np.clip(u, -_FARTHEST, _FARTHEST))
 
+    def stretch(self, middle: Any, width: Any) -> tuple[FloatArray, FloatArray]:
+        """Return the middle and the width that an interval has on the latent axis."""
+        lower, upper = self.forward(middle - width / 2), self.forward(middle + width / 2)
+        cancels = upper - lower < 1e-5 * np.maximum(abs(upper), 1)
+        # Each half has a slope of its own, because the warp may straighten in the middle.
+        slope = (self.slope(middle - width / 4) + self.slope(middle + width / 4)) / 2
+        return (lower + upper) / 2, np.where(cancels, width * slope, upper - lower)
+
     def inverse(self, u: Any) -> FloatArray:
         inside = np.clip(u, self.forward(self.start), self.forward(self.stop))
         x = self.centre + self.bend * np.sinh(inside * self.spread + self.shift)
@@ -99,3 +113,14 @@ class Axis(NamedTuple):
     def edges(self) -> tuple[FloatArray, FloatArray]:
         """Return the bounds of a value before it is rounded."""
         return self.grid.edge_below(self.grid.lowest), self.grid.edge_above(self.grid.highest)
+
+    def around(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the range that a point stands for: it may be a rounding error off the grid."""
+        play = 0.0 if self.counted else 2 * self.grid.play(x)
+        return x - play, x + play
+
+    def integers_near_centre(self, least: float, greatest: float) -> FloatArray:
+        """Return the integers of a range, or as many of them as are worth listing."""
+        centre = np.rint(self.warp.centre)
+        start, stop = max(least, centre - _LISTING_REACH), min(greatest, centre + _LISTING_REACH)
+        return np.arange(start, stop + 1)

@@ -47,7 +47,8 @@ class Levels(NamedTuple):
         return mean, (self.probabilities * (levels - mean[:, None]) ** 2).sum(axis=1)
 
     def sample(self, rng: Generator) -> FloatArray:
-        return self.quantile(1 - rng.random(len(self.probabilities)), False)
+        totals = self.probabilities.sum(axis=1)  # Below 1 for atoms: the rest is the latent law's.
+        return self.quantile(totals * (1 - rng.random(len(totals))), False)
 
 
 class Categorical(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.leaves.axis import Axis
 from sumprod.leaves.survey import survey
 
@@ -40,10 +40,11 @@ def find_domain(
     if kind in ("binary", "category"):
         return Domain(np.bincount(cells.astype(np.intp), weights, n_levels).astype(float))
     axis = survey(cells, kind, n_levels, plain)
-    return Domain(np.bincount(atom_codes(axis.atoms, cells), weights, len(axis.atoms) + 1), axis)
+    counts = np.bincount(atom_codes(axis.atoms, cells), weights, len(axis.atoms) + 1)
+    return Domain(counts.astype(float), axis)
 
 
-def atom_codes(atoms: FloatArray, cells: FloatArray) -> np.ndarray:
+def atom_codes(atoms: FloatArray, cells: FloatArray) -> IntArray:
     """Return each cell's index among sorted atoms, or their number if it is none of them."""
     index = np.searchsorted(atoms, cells)
     return np.where(np.append(atoms, np.nan)[index] == cells, index, len(atoms))

@@ -22,6 +22,10 @@ class Lomax(NamedTuple):
         height = np.log(self.shape / self.scale)
         return np.stack([height, self.origin, 1 / self.scale, self.shape + 1], axis=-1)
 
+    def fine_width(self) -> FloatArray:
+        """Return the widest interval whose mass three-point quadrature gives to 1e-9."""
+        return 0.3 * self.scale / (self.shape + 4)
+
     def _log_growth(self, x: FloatArray) -> FloatArray:
         return np.log1p(np.maximum(x - self.origin, 0) / self.scale)
 

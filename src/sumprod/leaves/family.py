@@ -9,9 +9,10 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import BoolArray, FloatArray, IntArray
 
 Fields = TypeVar("Fields")
+Tails = tuple[FloatArray, FloatArray]  # log P(X ≤ x) and log P(X > x)
 # So many observations that a predictive is the distribution at one parameter, to within 1e-6.
 CERTAIN = 1e6
 
@@ -21,8 +22,7 @@ class Law(Protocol):
 
     def log_density(self, x: FloatArray) -> FloatArray: ...
 
-    def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return log P(X ≤ x) and log P(X > x)."""
+    def log_tails(self, x: FloatArray) -> Tails: ...
 
     def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
         """Return the x that has probability `tail` below it, or above it where `upper`."""
@@ -64,25 +64,35 @@ def log_complement(log_p: FloatArray) -> FloatArray:
         return np.log(-np.expm1(np.minimum(log_p, 0.0)))
 
 
-def log_mass(law: Law, lower: FloatArray, upper: FloatArray) -> FloatArray:
-    """Return log P(lower < X ≤ upper), from whichever tail loses less to cancellation."""
-    (below_lower, above_lower), (below_upper, above_upper) = map(law.log_tails, (lower, upper))
+def _smaller_tails(at_lower: Tails, at_upper: Tails) -> tuple[BoolArray, FloatArray, FloatArray]:
+    """An interval is a tail less a tail. Choose the side that loses less to cancellation.
+
+    Return whether that is the right side, the tail with the interval, and the tail without it.
+    """
+    (below_lower, above_lower), (below_upper, above_upper) = at_lower, at_upper
     right = above_lower < below_upper
     outer = np.where(right, above_lower, below_upper)
-    inner = np.where(right, above_upper, below_lower)
+    return right, outer, np.where(right, above_upper, below_lower)
+
+
+def log_mass(law: Law, lower: FloatArray, upper: FloatArray) -> FloatArray:
+    """Return log P(lower < X ≤ upper)."""
+    return log_mass_between(law.log_tails(lower), law.log_tails(upper))
+
+
+def log_mass_between(at_lower: Tails, at_upper: Tails) -> FloatArray:
+    _, outer, inner = _smaller_tails(at_lower, at_upper)
     return outer + log_complement(inner - np.maximum(outer, -1e300))
 
 
 def sample_between(law: Law, lower: FloatArray, upper: FloatArray, rng: Generator) -> FloatArray:
-    """Draw one value a leaf given lower < X ≤ upper: plain draws that miss are made by inversion."""
+    """Draw one value a leaf given lower < X ≤ upper; a plain draw that misses is inverted."""
     x = law.sample(rng)
     missed = np.flatnonzero((x <= lower) | (x > upper))
     if len(missed):
         law = take(law, missed)
-        (below_lower, above_lower), (below_upper, above_upper) = map(law.log_tails, (lower, upper))
-        right = above_lower < below_upper
-        outer = np.exp(np.where(right, above_lower, below_upper))
-        inner = np.exp(np.where(right, above_upper, below_lower))
+        right, log_outer, log_inner = _smaller_tails(law.log_tails(lower), law.log_tails(upper))
+        outer, inner = np.exp(log_outer), np.exp(log_inner)
         tail = inner + (outer - inner) * rng.random(len(missed))
         edge = np.where(right, lower, upper)  # All the mass of a tail too thin for floats is here.
         found = np.where(tail > 1e-300, law.quantile(np.maximum(tail, 1e-300), right), edge)

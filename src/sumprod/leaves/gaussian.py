@@ -19,7 +19,16 @@ class Student(NamedTuple):
     dof: FloatArray
 
     def _log_peak(self) -> FloatArray:
-        return np.log(poch(self.dof / 2, 0.5) / np.sqrt(np.pi * self.dof))
+        # Large gamma functions cancel in the ratio, so Stirling's series takes over.
+        series = -1 / (4 * self.dof) + 1 / (24 * self.dof**3) - 1 / (20 * self.dof**5)
+        ratio = np.log(poch(self.dof / 2, 0.5) / np.sqrt(self.dof / 2))
+        return np.where(self.dof > 100, series, ratio) - _LOG_2PI / 2
+
+    def fine_width(self) -> FloatArray:
+        """Return the widest interval whose mass three-point quadrature gives to 1e-9 · |log p|."""
+        # A drawn Gaussian is let off in its far tail (1e-4): that would put every cell in a table.
+        steepness = np.where(self.dof == CERTAIN, 1, np.cbrt(self.dof))
+        return self.scale * np.minimum(0.15, 0.45 / steepness)
 
     def curve(self) -> FloatArray:
         """Return the engine's parameters of a bell."""

@@ -52,7 +52,7 @@ class LevelLeaves:
 
     def _within(self, event: Event) -> BoolArray:
         levels = np.arange(self.n_levels)
-        return ((event[:, :1] <= levels) & (levels <= event[:, 1:])).any(axis=0)
+        return np.logical_or.reduce((event[:, :1] <= levels) & (levels <= event[:, 1:]))
 
     def log_probability(self, event: Event) -> FloatArray:
         with np.errstate(divide="ignore"):

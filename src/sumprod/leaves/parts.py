@@ -1,6 +1,8 @@
 """One law's part in the leaves of a numeric column."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -8,13 +10,12 @@ from numpy.random import Generator
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.leaves.axis import Axis
 from sumprod.leaves.categorical import Levels
-from sumprod.leaves.family import Law, log_mass, sample_between, take
-from sumprod.leaves.poisson import NegativeBinomial
+from sumprod.leaves.exponential import Lomax
+from sumprod.leaves.family import Law, log_mass, log_mass_between, sample_between, take
+from sumprod.leaves.gaussian import Student
 
-# Gauss-Legendre panels in asinh of the distance from a leaf's mean, in standard deviations.
-_REACH = np.array([0.7, 1.3, 1.8, 2.3, 2.9, 3.7, 5, 7, 10, 14, 20])
-_PANEL_EDGES = np.r_[-_REACH[::-1], 0, _REACH]
-_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(8)
+Values: TypeAlias = FloatArray | float
+_GAUSS_RULE = ((-(0.15**0.5), 5 / 18), (0.0, 4 / 9), (0.15**0.5, 5 / 18))  # over (-½, ½)
 
 
 class Part(NamedTuple):
@@ -31,94 +32,80 @@ class Part(NamedTuple):
 
     @property
     def is_latent(self) -> bool:
-        return not isinstance(self.law, Levels | NegativeBinomial)
+        return isinstance(self.law, Student | Lomax)
 
-    def _lower(self, x: FloatArray | float) -> FloatArray:
-        """Return the law's value above which the column's is at least x."""
-        x = np.maximum(x, self.least)
+    def edges(self, least: Values, greatest: Values) -> tuple[FloatArray, FloatArray]:
+        """Return the law's values between which the column's is in a range, and in the part's."""
+        least, greatest = np.maximum(least, self.least), np.minimum(greatest, self.greatest)
+        grid, warp, atoms = self.axis.grid, self.axis.warp, self.axis.atoms
         if isinstance(self.law, Levels):
-            return np.searchsorted(self.axis.atoms, x) - 0.5
-        edge = self.axis.grid.edge_below(x)
-        return self.axis.warp.forward(edge) if self.is_latent else edge
+            return atoms.searchsorted(least) - 0.5, atoms.searchsorted(greatest, "right") - 0.5
+        lower, upper = grid.edge_below(least), grid.edge_above(greatest)
+        return (warp.forward(lower), warp.forward(upper)) if self.is_latent else (lower, upper)
 
-    def _upper(self, x: FloatArray | float) -> FloatArray:
-        x = np.minimum(x, self.greatest)
-        if isinstance(self.law, Levels):
-            return np.searchsorted(self.axis.atoms, x, "right") - 0.5
-        edge = self.axis.grid.edge_above(x)
-        return self.axis.warp.forward(edge) if self.is_latent else edge
+    def fine_width(self, u: FloatArray) -> FloatArray:
+        """Return how wide a latent interval at u may be for three-point quadrature to be exact."""
+        assert isinstance(self.law, Student | Lomax)
+        finest = self.law.fine_width()[self.log_weight > -np.inf].min(initial=np.inf)
+        return np.maximum(finest, 1e-6 * abs(u))
 
-    def _values(self, draws: FloatArray) -> FloatArray:
-        if isinstance(self.law, Levels):
-            return self.axis.atoms[np.ceil(draws).astype(np.intp)]
-        return self.axis.warp.inverse(draws) if self.is_latent else draws
+    def log_between(self, least: Values, greatest: Values) -> FloatArray:
+        found = log_mass(self.law, *self.edges(least, greatest))
+        if self.is_latent:
+            found = self._mend_narrow(found, least, greatest)
+        return self.log_weight + found
 
-    def log_between(self, least: FloatArray | float, greatest: FloatArray | float) -> FloatArray:
-        return self.log_weight + log_mass(self.law, self._lower(least), self._upper(greatest))
+    def _mend_narrow(self, log_masses: FloatArray, least: Values, greatest: Values) -> FloatArray:
+        """Integrate the density over ranges so narrow that their two tails would cancel."""
+        least, greatest = np.maximum(least, self.least), np.minimum(greatest, self.greatest)
+        with np.errstate(all="ignore"):  # Open and empty ranges give NaN, and are not narrow.
+            first, last = self.axis.grid.within(least, greatest)
+            length = last - first + self.axis.grid.step
+            middle, width = self.axis.warp.stretch((first + last) / 2, length)
+            narrow = (least <= greatest) & (width > 0) & (width < self.fine_width(middle))
+            if not narrow.any():
+                return log_masses
+            terms = (
+                self.law.log_density(middle + node * width) + np.log(weight * width)
+                for node, weight in _GAUSS_RULE
+            )
+            return np.where(narrow, reduce(np.logaddexp, terms), log_masses)
+
+    def log_density(self, x: FloatArray) -> FloatArray:
+        """Return a latent part's log-density in the column's own units."""
+        warp = self.axis.warp
+        found = self.log_weight + self.law.log_density(warp.forward(x)) + np.log(warp.slope(x))
+        return np.where((self.least <= x) & (x <= self.greatest), found, -np.inf)
 
     def tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the part's mass at or below x, and at or above it."""
-        lower, upper = self._lower(x), self._upper(x)
+        (lower, upper), (start, stop) = self.edges(x, x), self.edges(-np.inf, np.inf)
         at_upper = self.law.log_tails(upper)
         at_lower = at_upper if np.array_equal(lower, upper) else self.law.log_tails(lower)
-        cut_below = self.law.log_tails(self._lower(-np.inf))[0]
-        cut_above = self.law.log_tails(self._upper(np.inf))[1]
-        below = np.exp(self.log_weight + at_upper[0]) - np.exp(self.log_weight + cut_below)
-        above = np.exp(self.log_weight + at_lower[1]) - np.exp(self.log_weight + cut_above)
-        return np.maximum(below, 0), np.maximum(above, 0)
+        below = log_mass_between(self.law.log_tails(start), at_upper)
+        above = log_mass_between(at_lower, self.law.log_tails(stop))
+        return np.exp(self.log_weight + below), np.exp(self.log_weight + above)
 
     def sample(self, leaves: IntArray, rng: Generator) -> FloatArray:
-        grid = self.axis.grid
-        draws = sample_between(
-            take(self.law, leaves), self._lower(-np.inf), self._upper(np.inf), rng
-        )
+        grid, (lower, upper) = self.axis.grid, self.edges(-np.inf, np.inf)
+        draws = sample_between(take(self.law, leaves), lower, upper, rng)
         if isinstance(self.law, Levels):
-            return self._values(draws)
-        return grid.nearest(self._values(draws)).clip(*grid.within(self.least, self.greatest)) + 0.0
+            return self.axis.atoms[draws.clip(lower + 0.5, upper - 0.5).astype(np.intp)]
+        values = self.axis.warp.inverse(draws) if self.is_latent else draws
+        return grid.nearest(values).clip(*grid.within(self.least, self.greatest)) + 0.0
 
-    def power_sums(self, cells: FloatArray) -> FloatArray:
-        """Return the (3, n_leaves) integrals of 1, x and x², with x taken from the warp's centre.
 
-        A latent law is summed over `cells`, a run of integers, and integrated beyond them.
-        """
-        sums = np.zeros((3, len(self.log_weight)))
-        spans = [(-np.inf, np.inf)] if self.is_latent else []
-        if not self.is_latent:
-            cells = self._values(np.arange(self._lower(-np.inf) + 0.5, self._upper(np.inf)))
-        elif len(cells):
-            spans = [(-np.inf, cells[0] - 1), (cells[-1] + 1, np.inf)]
-        if len(cells):
-            masses = np.exp(self.log_between(cells[:, None], cells[:, None]))
-            sums += (cells - self.axis.warp.centre) ** np.arange(3)[:, None] @ masses
-        for least, greatest in spans:
-            mass = np.exp(self.log_between(least, greatest))
-            if mass.any():
-                mean, square = self._latent_moments(self._lower(least), self._upper(greatest))
-                sums += mass * np.array([mean**0, mean, square + self.axis.grid.step**2 / 12])
-        return sums
+def log_between(parts: Sequence[Part], least: Values, greatest: Values) -> FloatArray:
+    return reduce(np.logaddexp, (part.log_between(least, greatest) for part in parts))
 
-    def _latent_moments(
-        self, lower: FloatArray, upper: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
-        """Return E[x] and E[x²] about the warp's centre, given that the latent value is in range."""
-        warp = self.axis.warp
-        mean, variance = self.law.moments()
-        if warp.start == warp.stop and lower == -np.inf and upper == np.inf:
-            first = warp.inverse(mean) - warp.centre
-            return first, first**2 + variance / warp.slope(warp.centre) ** 2
-        spread = np.sqrt(variance)
-        limits = np.array([lower, upper, warp.forward(warp.start), warp.forward(warp.stop)])
-        limits = np.arcsinh((limits[:, None] - mean) / spread)
-        edges = np.vstack(
-            [np.broadcast_to(_PANEL_EDGES[:, None], (len(_PANEL_EDGES), len(mean))), limits[2:]]
-        )
-        edges = np.clip(np.sort(edges, axis=0), limits[0], limits[1])
-        half = np.diff(edges, axis=0)[:, None] / 2
-        s = edges[:-1, None] + half * (1 + _NODES[:, None])
-        u = mean + spread * np.sinh(s)
-        log_density = np.maximum(self.law.log_density(u), -1e300)
-        weights = np.exp(log_density - log_density.max(axis=(0, 1))) * np.cosh(s)
-        weights *= half * _NODE_WEIGHTS[:, None] + 1e-300
-        weights /= weights.sum(axis=(0, 1))
-        x = warp.inverse(u) - warp.centre
-        return (weights * x).sum(axis=(0, 1)), (weights * x * x).sum(axis=(0, 1))
+
+def log_point(axis: Axis, parts: Sequence[Part], x: FloatArray) -> FloatArray:
+    """Return the log-mass of an integer or an atom, and the log-density of any other value."""
+    if axis.counted:
+        return log_between(parts, x, x)
+    densities = [part.log_density(x) for part in parts if part.is_latent]
+    found = reduce(np.logaddexp, densities or [np.zeros_like(x + parts[0].log_weight) - np.inf])
+    at_atom = np.isin(x, axis.atoms)
+    if not at_atom.any():
+        return found
+    return np.where(at_atom, log_between(parts, *axis.around(x)), found)

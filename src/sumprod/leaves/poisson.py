@@ -6,9 +6,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import betainc, betaln, gammaln
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import BoolArray, FloatArray
 from sumprod.leaves.categorical import LEAST_PROBABILITY
 from sumprod.leaves.family import CERTAIN
+
+_MOST_COUNT = 1e15
 
 
 class NegativeBinomial(NamedTuple):
@@ -24,17 +26,27 @@ class NegativeBinomial(NamedTuple):
         return np.where(x >= 0, log_p, -np.inf)
 
     def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        n_values = np.clip(np.floor(x) + 1, 1, 1e15)
+        n_values = np.clip(np.floor(x) + 1, 1, _MOST_COUNT)
         below = np.where(x < 0, 0, betainc(self.shape, n_values, self.rate / (1 + self.rate)))
         above = np.where(x < 0, 1, betainc(n_values, self.shape, 1 / (1 + self.rate)))
         with np.errstate(divide="ignore"):
             return np.log(below), np.log(above)
 
     def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
-        from scipy.stats import nbinom  # Slow to import, and seldom needed.
+        def is_short(x: FloatArray) -> BoolArray:
+            below, above = np.exp(self.log_tails(x))
+            return np.where(upper, above > tail, below < tail)
 
-        law = nbinom(self.shape, self.rate / (1 + self.rate))
-        return np.where(upper, law.isf(tail), law.ppf(tail))
+        # Bisect: SciPy's quantile fails when the mean is tiny. The answer is in (low, high].
+        low = np.full(np.broadcast_shapes(np.shape(tail), self.shape.shape), -1.0)
+        high = low + 2
+        while (short := is_short(high) & (high < _MOST_COUNT)).any():
+            low, high = np.where(short, high, low), np.where(short, 4 * high, high)
+        while (high - low > 1).any():
+            middle = np.ceil((low + high) / 2)
+            short = is_short(middle) & (middle < high)
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return high
 
     def moments(self) -> tuple[FloatArray, FloatArray]:
         mean = self.shape / self.rate

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.leaves.axis import Axis, Grid, Warp
 
 FEW_INTEGERS = 24  # With at most so many values, a leaf may give each a probability of its own.
@@ -31,7 +31,11 @@ def survey(values: FloatArray, kind: str, n_levels: int = 0, plain: bool = False
     else:
         spikes = _find_spikes(counts)
         atoms, body = distinct[spikes], counts * ~spikes if (~spikes).sum() > 1 else counts
-    grid = Grid(step, origin, *_find_bounds(distinct, counts, kind, n_levels, step, origin))
+    lowest, highest = _find_bounds(distinct, counts, kind, n_levels, step, origin)
+    # A bound that lies a rounding error off the grid must not shut out its own cell.
+    grid = Grid(step, origin, lowest, highest)
+    first, last = grid.nearest(distinct[[0, -1]]).tolist()
+    grid = Grid(step, origin, min(lowest, first), max(highest, last))
     warp = _find_warp(distinct, body, resolution, plain or listed)
     return Axis(
         grid, warp, resolution, atoms, listed, counted, (float(distinct[0]), float(distinct[-1]))
@@ -44,8 +48,9 @@ def _find_grid(distinct: FloatArray) -> tuple[float, float]:
         return 0.0, 0.0
     gaps, span = np.diff(distinct), distinct[-1] - distinct[0]
     small = np.sort(gaps)[:256]
-    step = small[0]
-    while step * _MOST_CELLS > span:
+    # Large numbers lie on the grid of floating point itself, which says nothing of the column.
+    step, finest = small[0], max(span / _MOST_CELLS, 64 * np.spacing(abs(distinct).max()))
+    while step > finest:
         rest = abs(small - np.rint(small / step) * step)
         stray = rest > 0.01 * step
         if not stray.any():
@@ -58,9 +63,8 @@ def _find_grid(distinct: FloatArray) -> tuple[float, float]:
     tidy = float(f"{exact:.4g}")
     for step, origin in ((tidy, 0.0), (tidy, distinct[0]), (exact, 0.0), (exact, distinct[0])):
         cells = (distinct - origin) / step
-        # Single-precision values lie a little off their grid; chance fits lie further off.
-        allowed = np.minimum(1e-6 + 1e-7 * abs(distinct / step), 0.01)
-        if (abs(cells - np.rint(cells)) <= allowed).all():
+        play = Grid(step, origin, -np.inf, np.inf).play(distinct)
+        if (abs(cells - np.rint(cells)) * step <= play).all():
             return float(step), float(origin)
     return 0.0, 0.0
 
@@ -73,7 +77,7 @@ def _gap_between_ties(distinct: FloatArray, counts: IntArray) -> float:
     return float(np.quantile(np.diff(distinct[tied]), 0.25, method="lower"))
 
 
-def _find_spikes(counts: IntArray) -> np.ndarray:
+def _find_spikes(counts: IntArray) -> BoolArray:
     """Mark values that very many rows share, and far more rows than share their neighbours."""
     if len(counts) <= _FEW_REALS and counts.sum() >= _WALL_ROWS * len(counts):
         return counts > 1
