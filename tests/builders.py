@@ -177,3 +177,14 @@ def random_circuit(shape, kinds, rng, zero_weights=False):
     layers, scopes = SHAPES[shape](len(kinds), rng)
     weights = random_weights(layers, rng, zero_weights)
     return assemble(layers, scopes, weights, lambda j, n: random_leaves(kinds[j], n, rng))
+
+
+def extreme_circuit(shape, n_columns, rng):
+    """Return a circuit with zero weights, over levels whose probabilities run down to 1e-300."""
+    layers, scopes = SHAPES[shape](n_columns, rng)
+
+    def leaves(_, n_leaves):
+        amounts = 10.0 ** -rng.uniform(0, 300, (n_leaves, 3))
+        return LevelLeaves(amounts / amounts.sum(axis=1, keepdims=True), -np.inf)
+
+    return assemble(layers, scopes, random_weights(layers, rng, zero_weights=True), leaves)

@@ -18,8 +18,19 @@ from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.number_leaves import LOG_STRAY
 from sumprod.leaves.poisson import NegativeBinomial
 
-NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(32)
+# Panels over (0, 1) that shrink towards the ends, where a steep density has all its mass.
+_HALF = np.r_[0, np.geomspace(1e-4, 0.5, 7)]
 quietly = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+
+
+def panels(edges, order=24):
+    """Return the nodes and weights of Gauss-Legendre quadrature between consecutive edges."""
+    nodes, weights = np.polynomial.legendre.leggauss(order)
+    half = np.diff(edges)[:, None] / 2
+    return (np.c_[edges[:-1]] + half * (1 + nodes)).ravel(), (half * weights).ravel()
+
+
+NODES, NODE_WEIGHTS = panels(np.union1d(_HALF, 1 - _HALF), 10)
 
 
 def assert_scores_equal(found, expected, tolerance=1e-9):
@@ -28,7 +39,7 @@ def assert_scores_equal(found, expected, tolerance=1e-9):
     possible = expected != -np.inf
     np.testing.assert_array_equal(found != -np.inf, possible)
     errors = abs(found[possible] - expected[possible]) / np.maximum(abs(expected[possible]), 1)
-    assert errors.max(initial=0) <= tolerance
+    np.testing.assert_allclose(errors, 0, atol=tolerance)
 
 
 # Leaves. Results are (n_values, n_leaves).
@@ -60,12 +71,14 @@ def _log_latent_mass(part, lower, upper):
     law, (a, b) = scipy_law(part.law), (latent(part.axis.warp, x)[0] for x in (lower, upper))
     above, below = law.sf(a), law.cdf(b)
     mass = np.where(above < below, above - law.sf(b), below - law.cdf(a))
-    sound = mass > np.maximum(1e-3 * np.minimum(above, below), 1e-280)
-    sound = sound | np.isinf(lower) | np.isinf(upper)
-    half = (upper - lower) / 2
-    x = lower + half * (1 + NODES[:, None, None])
-    terms = _log_latent_density(part, x) + np.log(half * NODE_WEIGHTS[:, None, None])
-    return np.where(upper > lower, np.where(sound, np.log(mass), logsumexp(terms, axis=0)), -np.inf)
+    found, length = np.log(mass), upper - lower
+    doubtful = mass < np.maximum(1e-4 * np.minimum(above, below), 1e-280)
+    doubtful &= (length > 0) & (length < np.inf)
+    if (rows := doubtful.any(axis=1)).any():
+        x = lower[rows] + length[rows] * NODES[:, None, None]
+        terms = _log_latent_density(part, x) + np.log(length[rows] * NODE_WEIGHTS[:, None, None])
+        found[doubtful] = logsumexp(terms, axis=0)[doubtful[rows]]
+    return np.where(length > 0, found, -np.inf)
 
 
 def _log_part_between(part, least, greatest):
@@ -169,7 +182,7 @@ def unit_inputs(layers, layer, unit):
     return list(enumerate(inputs, layers.weight_start[layer] + unit * len(inputs)))
 
 
-def _factors(layers, layer, unit):
+def unit_factors(layers, layer, unit):
     edge = layers.edge_start[layer]
     return (layers.left[edge], unit), (layers.right[edge], unit)
 
@@ -183,7 +196,7 @@ def log_root(circuit, tables):
             if kind == LEAF:
                 value = sum((tables[j][:, k] for j, k in unit_leaves(circuit, layer, unit)), zero)
             elif kind == PRODUCT:
-                value = sum(values[factor] for factor in _factors(layers, layer, unit))
+                value = sum(values[factor] for factor in unit_factors(layers, layer, unit))
             else:
                 terms = [
                     np.log(circuit.weights[index]) + sum(values[factor] for factor in factors)
@@ -221,7 +234,7 @@ def induced_trees(circuit):
         if layers.kind[layer] == LEAF:
             return [([], unit_leaves(circuit, layer, unit))]
         if layers.kind[layer] == PRODUCT:
-            return list(joined(_factors(layers, layer, unit)))
+            return list(joined(unit_factors(layers, layer, unit)))
         return [
             ([index, *used], found)
             for index, factors in unit_inputs(layers, layer, unit)
