@@ -19,6 +19,7 @@ _PANEL_EDGES = np.r_[-_REACH[::-1], 0, _REACH]
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(8)
 _FAR = 2.0  # A range that begins further out than this meets a steep tail, and needs short panels.
 _SHORT_PANELS = np.geomspace(1e-4, 1, 5)
+_FEW_CELLS = 32  # A range so short is summed, which is exact.
 
 
 def leaf_moments(axis: Axis, parts: Sequence[Part]) -> tuple[FloatArray, FloatArray]:
@@ -48,6 +49,11 @@ def _power_sums(part: Part, cells: FloatArray) -> FloatArray:
         return _summed(part, part.axis.atoms)
     if not part.is_latent:
         return _summed(part, np.arange(np.ceil(part.least), np.floor(part.greatest) + 1))
+    grid = part.axis.grid
+    if part.greatest - part.least < _FEW_CELLS * grid.step:
+        first, last = grid.within(part.least, part.greatest)
+        n_cells = np.rint((last - first) / grid.step) + 1
+        return _summed(part, grid.nearest(first + grid.step * np.arange(n_cells)))
     if not len(cells):
         return _integrated(part, -np.inf, np.inf)
     beyond = _integrated(part, -np.inf, cells[0] - 1) + _integrated(part, cells[-1] + 1, np.inf)
