@@ -52,7 +52,7 @@ def _power_sums(part: Part, cells: FloatArray) -> FloatArray:
     grid = part.axis.grid
     if part.greatest - part.least < _FEW_CELLS * grid.step:
         first, last = grid.within(part.least, part.greatest)
-        n_cells = np.rint((last - first) / grid.step) + 1
+        n_cells = round(float(last - first) / grid.step) + 1
         return _summed(part, grid.nearest(first + grid.step * np.arange(n_cells)))
     if not len(cells):
         return _integrated(part, -np.inf, np.inf)
