@@ -9,6 +9,7 @@ from sumprod.leaves.column import ColumnLeaves
 from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.moments import LeafMoments
+from sumprod.queries.passes import log_values, require_possible
 from sumprod.table.schema import Column, Schema
 
 
@@ -49,6 +50,7 @@ def leaf_moments(column: Column, leaves: ColumnLeaves) -> tuple[FloatArray, Floa
 
 def numeric_moments(schema: Schema, circuit: Circuit, given: Evidence) -> LeafMoments:
     """Return the moments of the leaves of every column of numbers, given one row of evidence."""
+    require_possible(log_values(circuit, given))
     found = {}
     for position, column in enumerate(schema.modelled):
         numbers = level_numbers(column)

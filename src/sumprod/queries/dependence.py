@@ -27,9 +27,11 @@ class _Bins(NamedTuple):
 
 
 def _bins(leaves: ColumnLeaves, shares: FloatArray) -> _Bins:
-    """Cut a number at its quantiles; pool the rarest of many levels."""
+    """Cut a number at its quantiles, or at each of its few values; pool the rarest of many levels."""
     if isinstance(leaves, NumberLeaves):
-        cuts = np.unique(Inverter(leaves)(shares[None], np.arange(1, _N_BINS) / _N_BINS))
+        cuts = leaves.axis.atoms
+        if not leaves.axis.is_listed:
+            cuts = np.unique(Inverter(leaves)(shares[None], np.arange(1, _N_BINS) / _N_BINS))
         cdf = np.exp(leaves.log_between(-np.inf, cuts[:, None])).T
         by_leaf = np.maximum(np.diff(cdf, prepend=0, append=1), 0)
     else:
