@@ -49,7 +49,13 @@ class Circuit:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Circuit, tuple(getattr(self, field.name) for field in fields(self))
+        return Circuit._unpickled, tuple(getattr(self, field.name) for field in fields(self))
+
+    @staticmethod
+    def _unpickled(layers: Layers, weights: FloatArray, terms: Terms, columns: Any) -> "Circuit":
+        """Copy the arrays: joblib may map them read-only, and every pass would compile again."""
+        layers, terms = Layers(*map(np.array, layers)), Terms(*map(np.array, terms))
+        return Circuit(layers, np.array(weights), terms, columns)
 
     @cached_property
     def leaves_per_column(self) -> IntArray:

@@ -88,7 +88,9 @@ def _with_fitted_columns(table: Any, schema: Schema) -> Any:
         return frame.native
     positions = {name_key(name): position for position, name in enumerate(frame.names)}
     sources = {column.name: positions.get(name_key(column.name)) for column in schema.columns}
-    if list(sources.values()) == list(positions.values()) or set(sources.values()) == {None}:
+    if set(sources.values()) == {None}:  # After a fit on an array, names mean nothing.
+        return np.asarray(table) if schema.library == "numpy" else table
+    if list(sources.values()) == list(positions.values()):
         return table
     absent = [name for name, source in sources.items() if source is None]
     extra = [name for name in frame.names if name not in schema]
