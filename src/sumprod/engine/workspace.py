@@ -41,7 +41,8 @@ def put_rows(tiles: FloatArray, variables: IntArray | slice, rows: FloatArray) -
 
 def take_rows(tiles: NDArray, n_rows: int) -> NDArray:
     """Return (n_rows, n_outputs) from (n_tiles, n_outputs, lanes)."""
-    return tiles.mT.reshape(tiles.shape[0] * tiles.shape[2], tiles.shape[1])[:n_rows]
+    # Each output's rows stay together: that copies whole lanes, and suits work column by column.
+    return tiles.swapaxes(0, 1).reshape(tiles.shape[1], len(tiles) * tiles.shape[2]).T[:n_rows]
 
 
 class Workspace(NamedTuple):

@@ -32,6 +32,7 @@ class Conditional:
         if block.start in self._kept:
             return self._kept[block.start]
         (weights,) = passes.leaf_weights(self.circuit, self.evidence.rows(block), [self.column])
+        weights = np.ascontiguousarray(weights)
         if self.n_rows * self.leaves.n_leaves <= _WEIGHTS_KEPT:
             self._kept[block.start] = weights
         return weights

@@ -137,8 +137,10 @@ def leaf_weights(
             log_weights += circuit.columns[column].log_probability(evidence.events[column])
         top = log_weights.max(axis=1, keepdims=True)
         require_possible(top)
-        weights = np.exp(log_weights - top)
-        yield weights / weights.sum(axis=1, keepdims=True)
+        log_weights -= top
+        weights = np.exp(log_weights, out=log_weights)
+        weights *= 1 / weights.sum(axis=1, keepdims=True)
+        yield weights
 
 
 def chosen_leaves(

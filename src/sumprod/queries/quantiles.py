@@ -8,12 +8,12 @@ from sumprod.leaves.number_leaves import NumberLeaves
 _LATENT_POINTS = np.r_[
     -np.geomspace(1e15, 5, 24), np.linspace(-4, 4, 401), np.geomspace(5, 1e15, 24)
 ]
-_TOLERANCE = 1e-11
+_TOLERANCE = 1e-9
 _MOST_STEPS = 100
 
 
 class Inverter:
-    """Brackets every quantile by one matrix product, then closes in by the Illinois method."""
+    """Brackets every quantile by one matrix product, then closes in by false position."""
 
     def __init__(self, leaves: NumberLeaves) -> None:
         self.leaves, self.grid, atoms = leaves, leaves.axis.grid, leaves.axis.atoms
@@ -34,7 +34,7 @@ class Inverter:
         step, rows = self.grid.step, np.arange(len(cdf))
         above = (cdf < level * (1 - _TOLERANCE)).sum(axis=1).clip(1, len(self.points) - 1)
         ends = self.points[[above - 1, above]]  # Short of the level, and at or past it.
-        gaps, moved = cdf[rows, [above - 1, above]] - level, np.full(len(cdf), -1)
+        gaps = cdf[rows, [above - 1, above]] - level
         for _ in range(_MOST_STEPS):
             low, high = ends[:, rows]
             spacing = np.maximum(step, np.spacing(np.maximum(abs(low), abs(high))))
@@ -49,6 +49,8 @@ class Inverter:
             gap = self.leaves.tails(x, weights[rows])[0] - level
             gap[abs(gap) < _TOLERANCE * min(level, 1 - level) + 1e-15] = 0
             side = (gap >= 0).astype(int)
-            gaps[1 - side, rows] /= 1 + (moved[rows] == side)  # An end that never moves is halved.
-            ends[side, rows], gaps[side, rows], moved[rows] = x, gap, side
+            # Anderson and Björck's rule: shrink the gap of the end that stays, or it would stall.
+            shrink = 1 - gap / gaps[side, rows]
+            gaps[1 - side, rows] *= np.where(shrink > 0.5, shrink, 0.5)
+            ends[side, rows], gaps[side, rows] = x, gap
         return ends[1]

@@ -129,16 +129,15 @@ def most_probable(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatA
 
 def surprise(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:
     """Return -log of each observed cell's tail probability given the rest of its row."""
-    surprises = np.full(cells.shape, np.nan)
-    columns = np.flatnonzero(~np.isnan(cells).all(axis=0)).tolist()
+    tails, gaps = np.full(cells.shape, np.nan, order="F"), np.isnan(cells)
+    columns = np.flatnonzero(~gaps.all(axis=0)).tolist()
+    # Any observed value may stand in for a gap: that is cheaper than picking out rows of weights.
+    asked = np.asfortranarray(np.where(gaps, np.fmin.reduce(cells, initial=np.inf), cells))
 
     def task(block: slice) -> None:
         found = passes.leaf_weights(circuit, Evidence(cells[block]), columns)
-        for column, weights in zip(columns, found, strict=True):
-            x = cells[block, column]
-            seen = np.flatnonzero(~np.isnan(x))
-            tails = circuit.columns[column].tail_probability(x[seen], weights[seen])
-            surprises[block.start + seen, column] = 0 - np.log(np.clip(tails, _LEAST_TAIL, 1))
+        for j, weights in zip(columns, found, strict=True):
+            tails[block, j] = circuit.columns[j].tail_probability(asked[block, j], weights)
 
     runner.map(circuit, len(cells), task, circuit.n_leaves // 4)
-    return surprises
+    return np.where(gaps, np.nan, 0 - np.log(np.clip(tails, _LEAST_TAIL, 1)))
