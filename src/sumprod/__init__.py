@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sumprod.estimators.imputer import SPNImputer as SPNImputer
     from sumprod.estimators.loading import load as load
     from sumprod.estimators.outliers import SPNOutlierDetector as SPNOutlierDetector
+    from sumprod.estimators.shapes import compare_shapes as compare_shapes
     from sumprod.table.read import read_table as read_table
     from sumprod.table.write import write_table as write_table
 
@@ -28,6 +29,7 @@ _HOMES = {
     "SPNOutlierDetector": "estimators.outliers",
     "SumprodError": "errors",
     "SumprodWarning": "errors",
+    "compare_shapes": "estimators.shapes",
     "load": "estimators.loading",
     "read_table": "table.read",
     "write_table": "table.write",

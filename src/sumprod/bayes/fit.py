@@ -1,22 +1,32 @@
-"""From a table's cells to a posterior."""
+"""From a table's cells to draws and their shares.
 
-from collections.abc import Sequence
+With a named structure, chains of one shape count equally. The automatic structure is an ensemble,
+not a posterior: scouts try different trees, more chains follow the better ones, and all are weighted
+on held-out rows before they finish on the whole table.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.bayes.advice import advise, climb, gain_of_doubling
+from sumprod.bayes.affinity import Affinity, measure_affinity
+from sumprod.bayes.chain import Sampler, first_state, sweep_sizes
+from sumprod.bayes.crew import run_chains
+from sumprod.bayes.planning import Plan, Planner
 from sumprod.bayes.posterior import Posterior
-from sumprod.bayes.rows import training_rows
-from sumprod.bayes.scaffold import Scaffold, place
-from sumprod.bayes.scopes import Scopes, sample_scopes
+from sumprod.bayes.rows import SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
 from sumprod.bayes.settings import Settings
-from sumprod.bayes.sweep import Moves, State, sweep
-from sumprod.circuit.regions import balanced_regions
-from sumprod.engine.blocks import map_blocks
-from sumprod.leaves.prior import MOST_FAMILIES, LeafPrior
-from sumprod.queries.rows import Runner
+from sumprod.bayes.stacking import HeldOut, hold_out
+from sumprod.bayes.sweep import State
+from sumprod.leaves.prior import LeafPrior
+from sumprod.queries.evidence import Evidence
+from sumprod.queries.rows import Runner, score
+
+_LEAST_SHARE = 0.1  # of an even share; a chain with less is not worth its cost in every query
 
 
 class Chain(NamedTuple):
@@ -25,47 +35,108 @@ class Chain(NamedTuple):
     shape: str
     n_draws: int  # how many of the posterior's draws, in order, are its own
     held_out: float  # mean log-score of rows that it had not seen; NaN if none were held out
-    trace: FloatArray  # mean log-score of the training rows at each sweep
+    trace: FloatArray  # mean log-score of the training rows at each sweep, up to a constant
+    sharpness: float
 
 
 class Fit(NamedTuple):
     posterior: Posterior
     chains: Sequence[Chain]
     advice: str
+    fingerprint: int  # of the rows fitted; 0 if they had weights
+
+
+class _Burnt(NamedTuple):
+    plan: Plan
+    sampler: Sampler
+    log_scores: FloatArray  # of the held-out rows
+
+
+def table_affinity(
+    prior: LeafPrior, cells: FloatArray, rows: Rows, source: IntArray, workers: int
+) -> Affinity:
+    source = source[: min(SUBSAMPLE_ROWS, rows.copies.size)]
+    ordered = [domain.axis is not None for domain in prior.domains]
+    return measure_affinity(cells[source], rows.weights().ravel()[: len(source)], ordered, workers)
 
 
 def fit_posterior(
     prior: LeafPrior,
     cells: FloatArray,
     weights: FloatArray,
-    s: Settings,
+    settings: Settings,
     rng: Generator,
     runner: Runner,
 ) -> Fit:
-    rows, _ = training_rows(prior, cells, weights, rng)
-    n_sweeps, n_chains = s.n_sweeps or 60, s.n_chains or 4
-    scaffold = Scaffold(
-        balanced_regions(s.n_sums or 5, s.n_leaves or 10, s.n_partitions or 2, s.depth or 1)
-    )
+    rows, source = training_rows(prior, cells, weights, rng)
+    planner, automatic = Planner(settings, prior, rows), settings.structure == "auto"
+    plans = planner.scouts() if automatic else planner.chains()
+    sample, held_out = rows.first(SUBSAMPLE_ROWS), HeldOut(source[:0], np.empty(0))
+    if automatic:
+        sample, held_out = hold_out(sample, source, rng)
+    affinity = table_affinity(prior, cells, sample, source, runner.workers)
+    unseen = Evidence(cells[held_out.rows])
 
-    def run(rng: Generator) -> tuple[State, Chain]:
-        none, zeros = np.empty(0, int), np.zeros((len(scaffold.leaf_layers), cells.shape[1]))
-        scopes = sample_scopes(scaffold.graph, scaffold.tiers, Scopes(none, none), zeros, 10.0, rng)
-        placement = place(scaffold, prior, scopes)
-        state = State(
-            scaffold,
-            placement,
-            np.zeros(scaffold.layers.weight_start[-1]),
-            np.zeros((scaffold.n_leaves, placement.group_start[-1])),
-            np.full(scaffold.sums.n_inputs.sum(), 0.1),
-            np.zeros((len(prior.form), MOST_FAMILIES)),
+    def burn(plans: Sequence[Plan], runner: Runner) -> list[_Burnt]:
+        streams = rng.spawn(len(plans))
+
+        def job(index: int, workers: int, swept: Callable[[], None]) -> _Burnt:
+            plan, own = plans[index], streams[index]
+            state = first_state(plan, settings, prior, affinity, sample, own)
+            sampler = Sampler(settings, prior, state, own, plan.sharpness, [], workers, swept)
+            n_pooled = min(plan.burn_in // 5 + 1, plan.burn_in) if automatic else 0
+            sampler.burn(sample, plan.burn_in - n_pooled)
+            if not len(held_out.rows):
+                return _Burnt(plan, sampler, np.empty(0))
+            draw = sampler.draw(sample, n_pooled) if n_pooled else sampler.state
+            circuit = Posterior(prior, [draw], np.ones(1)).predictive()
+            return _Burnt(plan, sampler, score(circuit, unseen, Runner(workers)))
+
+        return run_chains(job, [plan.burn_in for plan in plans], runner)
+
+    last_sizes = sweep_sizes(rows, plans[0].n_sweeps - plans[0].burn_in, plans[0].n_draws)
+    burning = 1 / (1 + sum(last_sizes) / max(plans[0].burn_in * sample.copies.size, 1))
+    first = len(plans) / planner.n_chains if automatic else 1
+    burnt = burn(plans, runner.share(burning * first))
+    if automatic:
+        shares = held_out.stack(np.array([chain.log_scores for chain in burnt]))
+        burnt += burn(planner.followers(shares), runner.share(burning * (1 - first)))
+
+    log_scores = np.array([chain.log_scores for chain in burnt])
+    shares = held_out.stack(log_scores)
+    climbing = climb([chain.sampler.trace for chain in burnt])
+    shares *= shares >= _LEAST_SHARE / len(shares)
+    kept = [chain for chain, share in zip(burnt, shares, strict=True) if share]
+    lengths = [(plan.n_sweeps - plan.burn_in, plan.n_draws) for plan, _, _ in kept]
+    samplers = [chain.sampler for chain in kept]
+    found = iter(finish_chains(samplers, lengths, rows, runner.share(1 - burning)))
+    draws = [next(found) if share else [] for share in shares]
+
+    chains = [
+        Chain(
+            str(plan),
+            len(own),
+            held_out.score(scores[None], np.ones(1)),
+            np.array(sampler.trace),
+            plan.sharpness,
         )
-        trace = []
-        for index in range(n_sweeps):
-            state, log_values = sweep(state, prior, rows, Moves(10.0, index > 10), rng)
-            trace.append(np.average(log_values, weights=rows.weights()))
-            runner.advance(1 / n_sweeps / n_chains)
-        return state, Chain("regions", 1, np.nan, np.array(trace))
+        for (plan, sampler, scores), own in zip(burnt, draws, strict=True)
+    ]
+    n_draws = np.array([chain.n_draws for chain in chains])
+    draw_shares = np.repeat(shares / shares.sum() / np.maximum(n_draws, 1), n_draws)
+    posterior = Posterior(prior, [draw for own in draws for draw in own], draw_shares)
+    doubling = gain_of_doubling(held_out, log_scores[shares > 0], shares[shares > 0])
+    advice = advise(climbing, doubling, cells.shape[1], settings.effort)
+    return Fit(posterior, chains, advice, fingerprint(cells, weights))
 
-    draws, chains = zip(*map_blocks(run, rng.spawn(n_chains), runner.workers), strict=True)
-    return Fit(Posterior(prior, draws, np.full(n_chains, 1 / n_chains)), chains, "")
+
+def finish_chains(
+    samplers: Sequence[Sampler], lengths: Sequence[tuple[int, int]], rows: Rows, runner: Runner
+) -> list[list[State]]:
+    """Return each chain's draws, given its numbers of sweeps and of draws."""
+
+    def job(index: int, workers: int, swept: Callable[[], None]) -> list[State]:
+        samplers[index].workers, samplers[index].swept = workers, swept
+        return samplers[index].finish(rows, *lengths[index])
+
+    return run_chains(job, [len(sweep_sizes(rows, *length)) for length in lengths], runner)

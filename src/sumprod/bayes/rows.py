@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.blocks import split
@@ -12,6 +13,9 @@ from sumprod.engine.workspace import missing_tiles, put_rows
 from sumprod.leaves.domain import training_variables
 from sumprod.leaves.prior import LeafPrior
 
+SUBSAMPLE_ROWS = 24_000  # Chains burn in on so many rows of a larger table.
+FINGERPRINTS = 2**52
+_HEAVIEST_SHARE = 5e-4
 _CELLS_A_BLOCK = 2**21
 
 
@@ -22,8 +26,9 @@ class Rows(NamedTuple):
     copies: IntArray  # (n_tiles, lanes)
     copy_weights: FloatArray  # (n_tiles, lanes)
 
-    def tiles(self, index: slice) -> "Rows":
-        return Rows(*(field[index] for field in self))
+    def first(self, n_rows: int) -> "Rows":
+        """Return the tiles that hold the first rows: a random sample of the table."""
+        return Rows(*(field[: -(-n_rows // self.copies.shape[1])] for field in self))
 
     def weights(self) -> FloatArray:
         return self.copies * self.copy_weights
@@ -38,33 +43,52 @@ def tiled(cells: FloatArray, weights: FloatArray) -> Rows:
 
 
 def training_rows(
-    prior: LeafPrior, cells: FloatArray, weights: FloatArray, rng: Generator
+    prior: LeafPrior, cells: FloatArray, weights: FloatArray, rng: Generator, merge: bool = True
 ) -> tuple[Rows, IntArray]:
-    """Return the rows, and where among them each row of `cells` went."""
-    first = copy_of = np.arange(len(cells))
+    """Return the rows, and for each of them a row of `cells` that it stands for."""
+    source = np.arange(len(cells))
     # Copies of a row with a rounded number stand for different values, so they stay apart.
-    if all(domain.is_coded for domain in prior.domains):
-        first, copy_of = _distinct(cells)
-    order = rng.permutation(len(first))
-    tiles = missing_tiles(len(order), len(prior.form), np.float32)
+    if merge and all(domain.is_coded for domain in prior.domains):
+        source, copy_of = _distinct(cells)
+        weights = np.bincount(copy_of, weights)
+    if merge and len(source) > SUBSAMPLE_ROWS:
+        # No one row may be so heavy that a subsample depends on whether it has it.
+        pieces = np.ceil(weights / max(weights.sum() * _HEAVIEST_SHARE, 64)).astype(np.intp)
+        source, weights = np.repeat(source, pieces), np.repeat(weights / pieces, pieces)
+    order = rng.permutation(len(source))
+    source, tiles = source[order], missing_tiles(len(order), len(prior.form), np.float32)
     lanes = tiles.shape[2]
     for block in split(len(order), max(_CELLS_A_BLOCK // cells.shape[1] // lanes, 16) * lanes):
-        part = variables = cells[first[order[block]]]
+        part = variables = cells[source[block]]
         if any(domain.axis for domain in prior.domains):
             columns = zip(prior.domains, part.T.copy(), strict=True)
             variables = np.array([v for pair in columns for v in training_variables(*pair, rng)]).T
         put_rows(tiles[block.start // lanes :], slice(None), variables)
-    return tiled(tiles, np.bincount(copy_of, weights)[order]), np.argsort(order)[copy_of]
+    return tiled(tiles, weights[order]), source
 
 
-def _distinct(cells: FloatArray) -> tuple[IntArray, IntArray]:
-    """Return the first of each set of equal rows, and each row's set, by a 64-bit hash."""
+def row_hashes(cells: FloatArray) -> NDArray[np.uint64]:
     salts = np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64) * 2 + 1
     hashes = np.empty(len(cells), np.uint64)
     for block in split(len(cells), max(2**16 // cells.shape[1], 1)):
-        bits = (cells[block] + 0.0).view(np.uint64)
-        bits = (bits ^ bits >> 32) * salts
+        # Zeros of either sign are equal, and so are all gaps.
+        bits = np.fmin(cells[block] + 0.0, np.inf).view(np.uint64)
+        bits = (bits ^ bits >> 32) * salts + salts
         hashes[block] = (bits ^ bits >> 29) @ salts
-    _, first, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
+    hashes = (hashes ^ hashes >> 32) * salts[0]
+    return hashes ^ hashes >> 29
+
+
+def _distinct(cells: FloatArray) -> tuple[IntArray, IntArray]:
+    """Return the first of each set of equal rows, and each row's set."""
+    _, first, copy_of = np.unique(row_hashes(cells), return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[copy_of]
+
+
+def fingerprint(cells: FloatArray, weights: FloatArray) -> int:
+    """Return a number that tells these rows, in any order, from others; 0 if they have weights.
+
+    The fingerprint of two tables together is the sum of theirs, modulo `FINGERPRINTS`.
+    """
+    return int(row_hashes(cells).sum()) % FINGERPRINTS if (weights == 1).all() else 0

@@ -1,6 +1,31 @@
 """What a user may set of a Bayesian fit. None leaves a setting to be chosen from the table."""
 
-from typing import NamedTuple
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from sumprod.errors import SumprodError
+
+_CHOICES = {
+    "structure": ("auto", "regions", "tree"),
+    "first_scopes": ("data", "random"),
+    "leaf_prior": ("learned", "thesis"),
+    "learn_scopes": (True, False),
+}
+_COUNTS = {
+    "n_sums": (1, 256),
+    "n_leaves": (1, 256),
+    "n_partitions": (1, 256),
+    "depth": (1, 12),
+    "n_states": (1, 1024),
+    "n_hidden": (1, 10**6),
+    "n_chains": (1, 1000),
+    "n_sweeps": (1, 10**7),
+    "burn_in": (0, 10**7),
+    "n_draws": (1, 10**4),
+}
+_AMOUNTS = {"effort": (1e-3, 1e3), "concentration": (1e-6, 1e6), "scope_concentration": (1e-6, 1e6)}
+_OF_REGIONS = ("n_sums", "n_leaves", "n_partitions", "depth")
+_OF_TREES = ("n_states", "n_hidden")
 
 
 class Settings(NamedTuple):
@@ -11,6 +36,7 @@ class Settings(NamedTuple):
     n_partitions: int | None
     depth: int | None
     n_states: int | None
+    n_hidden: int | None
     n_chains: int | None
     n_sweeps: int | None
     burn_in: int | None
@@ -20,3 +46,31 @@ class Settings(NamedTuple):
     learn_scopes: bool
     first_scopes: str
     leaf_prior: str
+
+    def checked(self) -> "Settings":
+        """Return the settings, with a structure that is named only by its sizes made explicit."""
+        for name, value in self._asdict().items():
+            _check(name, value)
+        if self.n_sweeps and (self.burn_in or 0) + (self.n_draws or 1) > self.n_sweeps:
+            raise SumprodError("n_sweeps must be at least burn_in plus n_draws.")
+        regions, trees = (
+            [name for name in names if getattr(self, name)] for names in (_OF_REGIONS, _OF_TREES)
+        )
+        structure = "regions" if regions and self.structure == "auto" else self.structure
+        if foreign := trees if structure == "regions" else regions:
+            raise SumprodError(f"{foreign[0]} does not apply to the structure {structure!r}.")
+        return self._replace(structure=structure)
+
+
+def _check(name: str, value: Any) -> None:
+    if name in _CHOICES:
+        if not any(value == choice for choice in _CHOICES[name]):
+            choices = " or ".join(map(repr, _CHOICES[name]))
+            raise SumprodError(f"{name} must be {choices}, not {value!r}.")
+    elif value is not None or name in ("effort", "scope_concentration"):
+        kind, noun = (Integral, "a whole number") if name in _COUNTS else (Real, "a number")
+        least, greatest = (_COUNTS | _AMOUNTS)[name]
+        if not (isinstance(value, kind) and least <= value <= greatest):
+            raise SumprodError(
+                f"{name} must be {noun} from {least:g} to {greatest:g}, not {value!r}."
+            )

@@ -30,6 +30,15 @@ class State(NamedTuple):
     concentration: FloatArray  # for each input of each sum layer
     log_tuning: FloatArray  # (n_variables, MOST_FAMILIES) the leaf priors' hyperparameters
 
+    def scaled(self, factor: float) -> "State":
+        return self._replace(counts=self.counts * factor, tallies=self.tallies * factor)
+
+    def plus(self, other: "State") -> "State":
+        """Add the statistics of a state with the same scopes."""
+        return self._replace(
+            counts=self.counts + other.counts, tallies=self.tallies + other.tallies
+        )
+
 
 class Moves(NamedTuple):
     """What a sweep samples, besides induced trees and parameters."""
@@ -37,13 +46,15 @@ class Moves(NamedTuple):
     scope_concentration: float | None = None  # β; with None, scopes stay as they are
     leaf_priors: bool = False
     concentrations: bool = False
+    sharpness: float = 1.0  # Parameters are drawn as if each row counted this many times.
 
 
 def sweep(
     state: State, prior: LeafPrior, rows: Rows, moves: Moves, rng: Generator, workers: int = 1
 ) -> tuple[State, FloatArray]:
     """Return the next state, and each row's log-likelihood under the parameters drawn."""
-    weights, leaves = sample_parameters(state, prior, rng, workers)
+    drawn_from = state if moves.sharpness == 1 else state.scaled(moves.sharpness)
+    weights, leaves = sample_parameters(drawn_from, prior, rng, workers)
     watched = prior if moves.scope_concentration else None
     sums, log_values = sample_trees(
         state.scaffold, weights, leaves, watched, rows, new_key(rng), workers

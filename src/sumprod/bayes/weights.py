@@ -13,6 +13,9 @@ from sumprod.engine.gamma import draw_gammas
 from sumprod.engine.layout import SUM, Layers
 from sumprod.leaves.categorical import LEAST_PROBABILITY
 
+# The Gamma prior of a learned concentration: its shape, and its mean times the number of inputs.
+_PRIOR_SHAPE, _PRIOR_TOTAL = 2.0, 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Sums:
@@ -38,6 +41,10 @@ class Sums:
         first = np.repeat(starts(self.n_inputs)[:-1], self.widths)
         return ranges(first, np.diff(self.start)).astype(np.int32)
 
+    def first_concentration(self, fixed: float | None = None) -> FloatArray:
+        n_inputs = np.repeat(self.n_inputs, self.n_inputs)
+        return _PRIOR_TOTAL / n_inputs if fixed is None else np.full(len(n_inputs), float(fixed))
+
     def normalised(self, amounts: FloatArray) -> FloatArray:
         return amounts / np.repeat(np.add.reduceat(amounts, self.start[:-1]), np.diff(self.start))
 
@@ -49,14 +56,17 @@ class Sums:
         weights = self.normalised(draw_gammas(concentration[self.input_of] + counts, rng))
         return np.maximum(weights, LEAST_PROBABILITY)
 
-    def learn(
-        self, concentration: FloatArray, counts: FloatArray, shape=1.0, rate=1.0
-    ) -> FloatArray:
+    def learn(self, concentration: FloatArray, counts: FloatArray) -> FloatArray:
+        """Take one fixed-point step towards the concentrations that best explain the counts.
+
+        This is empirical Bayes for the Dirichlet-multinomial (Minka 2000), under a Gamma prior. It
+        lets a rarely visited state borrow the habits of the layer's other states.
+        """
         used = np.flatnonzero(counts)
         own = concentration[self.input_of[used]]
-        tables = own * (digamma(own + counts[used]) - digamma(own))
-        tables = np.bincount(self.input_of[used], tables, len(concentration))
+        support = own * (digamma(own + counts[used]) - digamma(own))
+        support = np.bincount(self.input_of[used], support, len(concentration))
         total = np.repeat(np.add.reduceat(concentration, starts(self.n_inputs)[:-1]), self.widths)
-        gain = digamma(total + np.add.reduceat(counts, self.start[:-1])) - digamma(total)
-        gain = np.repeat(np.add.reduceat(gain, starts(self.widths)[:-1]), self.n_inputs)
-        return (tables + shape) / (gain + rate * np.repeat(self.n_inputs, self.n_inputs) ** 0.5)
+        exposure = digamma(total + np.add.reduceat(counts, self.start[:-1])) - digamma(total)
+        exposure = np.repeat(np.add.reduceat(exposure, starts(self.widths)[:-1]), self.n_inputs)
+        return (support + _PRIOR_SHAPE) / (exposure + _PRIOR_SHAPE / self.first_concentration())

@@ -1,21 +1,61 @@
 """The Bayesian sum-product network as an estimator."""
 
+import os
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
+from sklearn.utils.validation import check_is_fitted
 
+from sumprod.arrays import FloatArray
+from sumprod.bayes import revising
 from sumprod.bayes.fit import Fit, fit_posterior
+from sumprod.bayes.rows import fingerprint
 from sumprod.bayes.settings import Settings
 from sumprod.circuit.circuit import Circuit
+from sumprod.estimators import loading
+from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
-from sumprod.estimators.density import DensityModel, generator
-from sumprod.estimators.training import read_training
+from sumprod.estimators.density import DensityModel
+from sumprod.estimators.training import Training, read_more, read_training
+from sumprod.leaves.domain import is_foreign
 from sumprod.leaves.prior import LeafPrior
+from sumprod.queries.evidence import Evidence
+from sumprod.queries.rows import Runner, score
 
 
 class BayesianSPN(DensityModel):
-    """A sum-product network learned by Gibbs sampling (Trapp 2020, sections 5.3 and 5.4)."""
+    """A sum-product network learned by Gibbs sampling (Trapp 2020, sections 5.3 and 5.4).
+
+    A setting left at None is chosen from the table, never from the clock.
+
+    Args:
+        structure: "auto" weighs a set of different hidden trees on held-out rows. "tree" is a
+            hidden Chow-Liu tree, and "regions" the thesis's region graph.
+        effort: Scales the work that the automatic settings choose.
+        n_sums: Sums in each inner region of "regions".
+        n_leaves: Leaves in each atomic region.
+        n_partitions: Ways in which each region is split in two.
+        depth: Levels of splitting.
+        n_states: States of each hidden variable of a tree.
+        n_hidden: Hidden variables of a tree. With fewer than columns, columns share them.
+        n_chains: Independent chains.
+        n_sweeps: Gibbs sweeps of each chain, burn-in included.
+        burn_in: Sweeps before any draw is kept.
+        n_draws: Draws kept of each chain. Each averages its share of the sweeps after burn-in.
+        concentration: The Dirichlet parameter of every sum weight; None learns it.
+        scope_concentration: The Dirichlet parameter β of the scope prior.
+        learn_scopes: Whether "regions" samples its scopes.
+        first_scopes: "data", or "random" as in the thesis.
+        leaf_prior: "learned", or "thesis" for its fixed priors, with no warps or point masses.
+        model_missing: Also model which cells are missing, for tables where a gap says something.
+        warm_start: Whether `fit` goes on from the last fit's chains.
+        column_types: A kind for every column, or a dict of kinds by column.
+        random_state: A seed. It gives the same model for any `n_jobs`.
+        n_jobs: Threads; None is every core that the process may use.
+        progress: Whether long work shows a bar; None shows it at a terminal or in a notebook.
+    """
 
     def __init__(
         self,
@@ -27,6 +67,7 @@ class BayesianSPN(DensityModel):
         n_partitions: int | None = None,
         depth: int | None = None,
         n_states: int | None = None,
+        n_hidden: int | None = None,
         n_chains: int | None = None,
         n_sweeps: int | None = None,
         burn_in: int | None = None,
@@ -50,6 +91,7 @@ class BayesianSPN(DensityModel):
         self.n_partitions = n_partitions
         self.depth = depth
         self.n_states = n_states
+        self.n_hidden = n_hidden
         self.n_chains = n_chains
         self.n_sweeps = n_sweeps
         self.burn_in = burn_in
@@ -66,21 +108,90 @@ class BayesianSPN(DensityModel):
         self.n_jobs = n_jobs
         self.progress = progress
 
+    def _settings(self) -> Settings:
+        return Settings(*(getattr(self, name) for name in Settings._fields)).checked()
+
+    def _read(self, X: Any, sample_weight: Any, workers: int) -> tuple[Training, LeafPrior]:
+        thesis = self.leaf_prior == "thesis"
+        training = read_training(
+            X, sample_weight, self.column_types, self.model_missing, thesis, workers
+        )
+        return training, LeafPrior(training.domains, thesis)
+
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. A row of weight w counts as w rows."""
-        settings = Settings(*(getattr(self, name) for name in Settings._fields))
-        rng, thesis = generator(self.random_state), self.leaf_prior == "thesis"
+        settings, rng = self._settings(), generator(self.random_state)
         with self._running("Fitting") as runner:
-            training = read_training(
-                X, sample_weight, self.column_types, self.model_missing, thesis, runner.workers
+            if self.warm_start and hasattr(self, "circuit_"):
+                rows = read_more(self._coding, self._fit.posterior.prior.domains, X, sample_weight)
+                return self._take(
+                    self._coding, revising.resume(self._fit, *rows, settings, rng, runner)
+                )
+            (coding, cells, weights, _), prior = self._read(X, sample_weight, runner.workers)
+            return self._take(coding, fit_posterior(prior, cells, weights, settings, rng, runner))
+
+    def update(self, X: Any, sample_weight: Any = None) -> Self:
+        """Learn from more rows, without the earlier ones. The graphs stay as they are."""
+        rows = read_more(self._coding, self._fit.posterior.prior.domains, X, sample_weight)
+        with self._running("Updating") as runner:
+            fit = revising.update(self._fit, *rows, generator(self.random_state), runner)
+        return self._take(self._coding, fit)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `sumprod.load` reads. It holds no training rows."""
+        loading.save(self, path)
+
+    @property
+    def _fit(self) -> Fit:
+        check_is_fitted(self, "circuit_")
+        return self._kept_fit
+
+    @property
+    def advice_(self) -> str:
+        """A plain message if more effort would help; otherwise empty."""
+        return self._fit.advice
+
+    @property
+    def chains_(self) -> pd.DataFrame:
+        """Each chain's shape, sweeps, draws, share of the model and score on held-out rows."""
+        chains, shares = self._fit.chains, self._fit.posterior.shares
+        owner = np.repeat(np.arange(len(chains)), [chain.n_draws for chain in chains])
+        columns = {
+            "shape": [chain.shape for chain in chains],
+            "sweeps": [len(chain.trace) for chain in chains],
+            "draws": [chain.n_draws for chain in chains],
+            "share": np.bincount(owner, shares, len(chains)),
+            "held_out": [chain.held_out for chain in chains],
+        }
+        return pd.DataFrame(columns).rename_axis("chain")
+
+    @property
+    def traces_(self) -> pd.DataFrame:
+        """The mean log-score of the rows swept, up to a constant: a row a sweep, a column a chain."""
+        traces = dict(enumerate(pd.Series(chain.trace) for chain in self._fit.chains))
+        return pd.DataFrame(traces).rename_axis(index="sweep", columns="chain")
+
+    def _unflattered_scores(
+        self, cells: FloatArray, fitted: bool | None, runner: Runner
+    ) -> FloatArray:
+        posterior = self._fit.posterior
+        if fitted is None:
+            fitted = 0 != self._fit.fingerprint == fingerprint(cells, np.ones(1))
+        if not fitted or len(cells) < 2:
+            return super()._unflattered_scores(cells, fitted, runner)
+        # Rows of weight 0 were not fitted, and may hold values that the model has no room for.
+        pairs = zip(posterior.prior.domains, cells.T, strict=True)
+        known = np.where(np.column_stack([is_foreign(*pair) for pair in pairs]), np.nan, cells)
+        scores, rng = np.empty(len(cells)), np.random.default_rng(0)
+        for fold, circuit in revising.without_folds(posterior, known, rng, runner.workers):
+            scores[fold] = score(
+                circuit, Evidence(cells[fold]), runner.share(len(fold) / len(cells))
             )
-            prior = LeafPrior(training.domains, thesis)
-            fit = fit_posterior(prior, training.cells, training.weights, settings, rng, runner)
-        return self._take(training.coding, fit)
+        return scores
 
     def _take(self, coding: Coding, fit: Fit) -> Self:
-        self._fit = fit
         self._adopt(coding, fit.posterior.predictive())
+        self._kept_fit = fit
         return self
 
     def _one_draw(self, rng: Generator) -> Circuit:

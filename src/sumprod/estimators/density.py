@@ -27,6 +27,7 @@ from sumprod.queries.dependence import dependence
 from sumprod.queries.draws import mean_intervals
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.information import Information
+from sumprod.queries.oddness import oddness
 from sumprod.queries.probability import probability, probability_interval
 from sumprod.queries.rows import Runner
 from sumprod.table.decode import like
@@ -90,6 +91,22 @@ class DensityModel(DensityMixin, BaseEstimator):
         """Return the mean of `score_samples`."""
         scores = self.score_samples(X)
         return float(scores.mean()) if len(scores) else np.nan
+
+    def outlier_scores(self, X: Any, fitted: bool | None = None) -> FloatArray:
+        """Return how odd each row is, in about standard deviations; higher is odder.
+
+        The scale depends neither on units nor on which cells are missing. With `fitted`, X is the
+        training table, and each row is scored as if it had been held out. None recognises that case.
+        """
+        cells = self._coding.cells(X)
+        with self._running("Finding odd rows") as runner:
+            log_scores = self._unflattered_scores(cells, fitted, runner.share(0.4))
+            return oddness(self.circuit_, cells, log_scores, runner.share(0.6))
+
+    def _unflattered_scores(
+        self, cells: FloatArray, fitted: bool | None, runner: Runner
+    ) -> FloatArray:
+        return rows.score(self.circuit_, Evidence(cells), runner)
 
     def impute(self, X: Any, draws: int | None = None, random_state: Any = None) -> Any:
         """Fill each gap with its conditional mean, or its most probable level.

@@ -10,14 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from sumprod.errors import SumprodWarning
 from sumprod.estimators.density import DensityModel
-from sumprod.estimators.wrapping import fit_wrapped
+from sumprod.estimators.wrapping import WrapperMixin, fit_wrapped
 from sumprod.table.decode import fill
 from sumprod.table.frames import as_frame, build
 from sumprod.table.infer import infer_schema
 from sumprod.table.schema import Schema, listing, name_key
 
 
-class SPNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class SPNImputer(WrapperMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills each gap from the rest of its row, under a copy of `estimator` (a `BayesianSPN`).
 
     With `sample_posterior`, gaps take one joint draw instead of their means. The other settings
@@ -43,17 +43,8 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return self.estimator_.feature_names_in_
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.estimator_ = fit_wrapped(self, X)

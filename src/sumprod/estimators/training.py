@@ -1,5 +1,6 @@
 """Reading a training table: its schema, its cells and what is known of each column."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from sumprod.arrays import FloatArray
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.errors import SumprodError
 from sumprod.estimators.coding import Coding
-from sumprod.leaves.domain import Domain, describe, find_domain
+from sumprod.leaves.domain import Domain, describe, find_domain, is_foreign
 from sumprod.table.frames import as_frame
 from sumprod.table.infer import infer_schema
 from sumprod.table.schema import Schema, listing
@@ -66,6 +67,22 @@ def _require_columns(schema: Schema, n_rows: int) -> None:
         f"Every column was set aside, so there is nothing to model: {listing(reasons, 4)}. "
         "Give more rows, or declare a column's kind in column_types."
     )
+
+
+def read_more(
+    coding: Coding, domains: Sequence[Domain], table: Any, sample_weight: Any
+) -> tuple[FloatArray, FloatArray]:
+    """Return the cells and weights of more rows for a fitted model, which must have room for them."""
+    cells = coding.cells(table)
+    for column, domain, values in zip(coding.schema.modelled, domains, cells.T, strict=False):
+        if (foreign := is_foreign(domain, values)).any():
+            raise SumprodError(
+                f"Column {column.name!r}, row {foreign.argmax()} (from 0), has a level or a value "
+                "outside those that the model was built for. Fit a new model on all the rows."
+            )
+    if not len(cells):
+        raise SumprodError("The table has no rows to learn from.")
+    return weighted(cells, sample_weight)
 
 
 def weighted(cells: FloatArray, sample_weight: Any) -> tuple[FloatArray, FloatArray]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from sumprod.errors import SumprodError
@@ -9,6 +10,23 @@ from sumprod.estimators.bayesian import BayesianSPN
 from sumprod.estimators.density import DensityModel
 
 _PASSED_ON = ("column_types", "random_state", "n_jobs", "progress")
+
+
+class WrapperMixin:
+    estimator_: DensityModel
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.estimator_.feature_names_in_
 
 
 def fit_wrapped(wrapper: Any, table: Any) -> Any:

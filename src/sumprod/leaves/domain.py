@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.leaves.axis import Axis
 from sumprod.leaves.survey import survey
 
@@ -48,6 +48,16 @@ def atom_codes(atoms: FloatArray, cells: FloatArray) -> IntArray:
     """Return each cell's index among sorted atoms, or their number if it is none of them."""
     index = np.searchsorted(atoms, cells)
     return np.where(np.append(atoms, np.nan)[index] == cells, index, len(atoms))
+
+
+def is_foreign(domain: Domain, cells: FloatArray) -> BoolArray:
+    """Mark the cells that no leaf on this domain could learn from."""
+    axis = domain.axis
+    if axis is None:
+        return cells >= len(domain.counts)
+    if axis.is_listed:
+        return ~(np.isnan(cells) | np.isin(cells, axis.atoms))
+    return (cells < axis.grid.lowest) | (cells > axis.grid.highest)
 
 
 def training_variables(domain: Domain, cells: FloatArray, rng: Generator) -> Iterator[FloatArray]:

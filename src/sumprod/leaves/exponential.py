@@ -82,4 +82,6 @@ class Exponential(NamedTuple):
         return Lomax(self.origin, -CERTAIN / parameters[..., 1], np.full_like(self.rate, CERTAIN))
 
     def tuned(self, factor: FloatArray) -> "Exponential":
-        return self._replace(rate=self.rate * factor)
+        """Scale how alike the leaves' rates are; an empty leaf keeps its mean."""
+        shape = 3 + (self.shape - 3) * factor
+        return Exponential(self.origin, shape, self.rate * (shape - 1) / (self.shape - 1))

@@ -10,6 +10,7 @@ from sumprod.arrays import FloatArray
 from sumprod.engine.student import log_upper_tail
 from sumprod.leaves.family import CERTAIN, log_complement
 
+_WIDEST = 10.0  # A prior that no leaf uses could drift so wide as to spoil every mean.
 _LOG_2PI = np.log(2 * np.pi)
 
 
@@ -99,4 +100,5 @@ class Gaussian(NamedTuple):
 
     def tuned(self, factor: FloatArray) -> "Gaussian":
         """Scale a leaf's typical variance; the spread of the leaves' means stays as it is."""
+        factor = np.minimum(factor, _WIDEST)
         return self._replace(strength=self.strength * factor, rate=self.rate * factor)

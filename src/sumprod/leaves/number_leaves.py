@@ -140,4 +140,7 @@ class NumberLeaves:
         return tails * np.exp(stray * LOG_STRAY)
 
     def _snapped(self, x: FloatArray) -> FloatArray:
-        return np.where(np.isin(x, self.axis.atoms), x, self.axis.grid.nearest(x))
+        """A continuous value right at a bound has no tail beyond it, so it moves in by one cell."""
+        grid, width = self.axis.grid, np.exp(self.log_cell_width)
+        inward = 0 if grid.step else (x == grid.lowest) * width - (x == grid.highest) * width
+        return np.where(np.isin(x, self.axis.atoms), x, grid.nearest(x) + inward)

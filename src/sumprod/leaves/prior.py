@@ -109,7 +109,8 @@ class LeafPrior:
 
     def __init__(self, domains: Sequence[Domain], thesis: bool) -> None:
         self.domains, self.thesis = tuple(domains), thesis
-        forms, columns = [], []
+        forms: list[int] = []
+        columns = []
         members: dict[tuple, list[tuple[int, list[Option]]]] = defaultdict(list)
         for column, domain in enumerate(domains):
             for form, size, options in _variables(domain, thesis):
@@ -155,7 +156,7 @@ def _variables(domain: Domain, thesis: bool) -> Iterator[tuple[int, int, list[Op
         options = [Option(_gaussian(thesis))]
         origin = axis.warp.forward(axis.edges()[0])
         if origin > _NEAR_BOUND:
-            options.append(Option(Exponential(origin, np.array(3.0), 2 * np.maximum(-origin, 0.1))))
+            options.append(Option(Exponential(origin, np.array(4.0), 3 * np.maximum(-origin, 0.1))))
         yield QUADRATIC, 3, options
 
 

@@ -84,9 +84,9 @@ def _find_spikes(counts: IntArray) -> BoolArray:
     spikes = np.zeros(len(counts), bool)
     common = np.flatnonzero(counts >= max(_WALL_ROWS, 0.01 * counts.sum()))
     for index in common[np.argsort(-counts[common], kind="stable")]:
-        neighbours = np.r_[counts[max(index - 5, 0) : index], counts[index + 1 : index + 6], 1]
-        usual = np.quantile(neighbours, 0.75)
-        spikes[index] = counts[index] >= 5 * usual + 3 and spikes.sum() < _MOST_ATOMS
+        neighbours = np.r_[counts[max(index - 20, 0) : index], counts[index + 1 : index + 21], 1, 1]
+        usual = np.sort(neighbours)[-3]  # Not the median: round numbers may all be popular.
+        spikes[index] = counts[index] >= 3 * usual + 5 and spikes.sum() < _MOST_ATOMS
     return spikes
 
 

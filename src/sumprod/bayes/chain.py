@@ -1,0 +1,93 @@
+"""One chain: a state, the sweeps that move it, and the draws kept along the way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import FloatArray
+from sumprod.bayes.affinity import Affinity
+from sumprod.bayes.planning import Plan
+from sumprod.bayes.rows import SUBSAMPLE_ROWS, Rows
+from sumprod.bayes.settings import Settings
+from sumprod.bayes.shapes import Regions
+from sumprod.bayes.start import clustered, seeded
+from sumprod.bayes.sweep import Moves, State, sweep
+from sumprod.leaves.prior import LeafPrior
+
+_SWEEPS_BEFORE_LEARNING = 4  # Priors fitted to a first state would only keep it as it is.
+_GROWTH = 4
+
+
+def first_state(
+    plan: Plan, settings: Settings, prior: LeafPrior, affinity: Affinity, rows: Rows, rng: Generator
+) -> State:
+    if not isinstance(plan.shape, Regions):
+        return clustered(*plan.shape.build(affinity, rng), prior, rows, settings.concentration, rng)
+    if settings.first_scopes == "random":
+        built = plan.shape.build_at_random(len(prior.domains), settings.scope_concentration, rng)
+    else:
+        built = plan.shape.build(affinity, rng)
+    return seeded(*built, prior, rows, settings.concentration, rng)
+
+
+@dataclass(eq=False)
+class Sampler:
+    settings: Settings
+    prior: LeafPrior
+    state: State
+    rng: Generator
+    sharpness: float = 1.0
+    trace: list[float] = field(default_factory=list)
+    workers: int = 1
+    swept: Callable[[], None] = lambda: None  # called after every sweep; it may raise to stop
+
+    def step(self, rows: Rows, move_scopes: bool, learn: bool) -> FloatArray:
+        """Sweep once, and return each row's log-likelihood under the parameters drawn."""
+        settings, count = self.settings, len(self.trace)
+        learn &= count >= _SWEEPS_BEFORE_LEARNING
+        move_scopes &= settings.learn_scopes and bool(self.state.scaffold.graph.outer.any())
+        moves = Moves(
+            scope_concentration=settings.scope_concentration if move_scopes else None,
+            leaf_priors=learn and not self.prior.thesis and count % 2 == 0,
+            concentrations=learn and settings.concentration is None and count % 2 == 1,
+            sharpness=self.sharpness,
+        )
+        self.state, log_values = sweep(self.state, self.prior, rows, moves, self.rng, self.workers)
+        weights = rows.weights()
+        self.trace.append(float((log_values * weights).sum() / max(weights.sum(), 1e-9)))
+        self.swept()
+        return log_values
+
+    def burn(self, rows: Rows, n_sweeps: int) -> None:
+        for _ in range(n_sweeps):
+            self.step(rows, move_scopes=True, learn=True)
+
+    def draw(self, rows: Rows, n_sweeps: int) -> State:
+        """Return the statistics averaged over some sweeps, which is less noisy than the last's.
+
+        Priors are held fixed, and scopes move only in the first, so that the statistics add.
+        """
+        self.step(rows, move_scopes=True, learn=False)
+        total = self.state
+        for _ in range(n_sweeps - 1):
+            self.step(rows, move_scopes=False, learn=False)
+            total = total.plus(self.state)
+        return total.scaled(1 / n_sweeps)
+
+    def finish(self, rows: Rows, n_sweeps: int, n_draws: int) -> list[State]:
+        """Go on from a subsample to all the rows, and keep draws, in `sweep_sizes` sweeps."""
+        sizes = sweep_sizes(rows, n_sweeps, n_draws)
+        n_full = sizes.count(sizes[-1])
+        for size in sizes[:-n_full]:
+            self.burn(rows.first(size), 1)
+        return [self.draw(rows, len(window)) for window in np.array_split(range(n_full), n_draws)]
+
+
+def sweep_sizes(rows: Rows, n_sweeps: int, n_draws: int) -> list[int]:
+    """Return the rows of each last sweep. On a large table each tells more, so there are fewer."""
+    sizes, n_rows = [], rows.copies.size
+    while (size := SUBSAMPLE_ROWS * _GROWTH ** (len(sizes) + 1)) < n_rows:
+        sizes.append(size)
+    return sizes + [n_rows] * max(round(n_sweeps * min(SUBSAMPLE_ROWS / n_rows, 1)), n_draws)

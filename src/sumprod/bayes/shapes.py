@@ -1,0 +1,81 @@
+"""The shapes that a chain can take, each built into a graph with first scopes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import IntArray
+from sumprod.bayes.affinity import Affinity, group_columns, halve_columns, spanning_tree
+from sumprod.bayes.scaffold import Scaffold
+from sumprod.bayes.scopes import Scopes, sample_scopes
+from sumprod.circuit.regions import balanced_regions, hidden_tree
+
+
+class Tree(NamedTuple):
+    """A hidden Chow-Liu tree (Liu and Van den Broeck 2021).
+
+    With fewer hidden variables than columns, columns that go together share one.
+    """
+
+    n_hidden: int
+    n_states: int
+
+    def __str__(self) -> str:
+        return f"tree: {self.n_hidden} hidden, {self.n_states} states"
+
+    def build(self, affinity: Affinity, rng: Generator) -> tuple[Scaffold, Scopes]:
+        similarity = affinity.perturbed(rng)
+        group = group_columns(similarity, self.n_hidden, rng)
+        order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
+        first, similarity = sizes.cumsum() - sizes, similarity[np.ix_(order, order)]
+        between = np.add.reduceat(np.add.reduceat(similarity, first), first, axis=1)
+        parent = spanning_tree(
+            between / np.sqrt(np.outer(sizes, sizes)), int(rng.integers(len(sizes)))
+        )
+        graph, region = hidden_tree(parent, np.full(len(sizes), self.n_states))
+        columns = np.argsort(region[group], kind="stable")
+        return Scaffold(graph), Scopes(region[group][columns], columns)
+
+
+class Regions(NamedTuple):
+    """The thesis's region graph: I sums and J leaves a region, M partitions, L / 2 levels."""
+
+    n_sums: int
+    n_leaves: int
+    n_partitions: int
+    depth: int
+
+    def __str__(self) -> str:
+        return "regions: {} sums, {} leaves, {} partitions, depth {}".format(*self)
+
+    def build(self, affinity: Affinity, rng: Generator) -> tuple[Scaffold, Scopes]:
+        """Split every region's columns where their ties are weak."""
+        similarity, found = affinity.perturbed(rng), []
+
+        def divide(columns: IntArray, levels: int) -> None:  # In the order of `balanced_regions`.
+            if not levels:
+                found.append(columns)
+                return
+            for _ in range(self.n_partitions):
+                sides = rng.integers(2, size=len(columns))
+                if len(columns) > 1:
+                    sides = halve_columns(similarity[np.ix_(columns, columns)], rng)
+                divide(columns[sides == 0], levels - 1)
+                divide(columns[sides == 1], levels - 1)
+
+        divide(np.arange(len(similarity)), self.depth)
+        regions = np.repeat(np.arange(len(found)), [len(columns) for columns in found])
+        return Scaffold(balanced_regions(*self)), Scopes(regions, np.concatenate(found))
+
+    def build_at_random(
+        self, n_columns: int, concentration: float, rng: Generator
+    ) -> tuple[Scaffold, Scopes]:
+        """Draw the first scopes from their prior, as the thesis does."""
+        scaffold, none = Scaffold(balanced_regions(*self)), np.empty(0, np.int64)
+        silent = np.zeros((len(scaffold.leaf_layers), n_columns))
+        graph, tiers = scaffold.graph, scaffold.tiers
+        return scaffold, sample_scopes(graph, tiers, Scopes(none, none), silent, concentration, rng)
+
+
+Shape = Tree | Regions
