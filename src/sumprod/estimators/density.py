@@ -96,7 +96,7 @@ class DensityModel(DensityMixin, BaseEstimator):
         """Return how odd each row is, in about standard deviations; higher is odder.
 
         The scale depends neither on units nor on which cells are missing. With `fitted`, X is the
-        training table, and each row is scored as if it had been held out. None recognises that case.
+        training table, and each row is scored as if it had been held out. None detects that case.
         """
         cells = self._coding.cells(X)
         with self._running("Finding odd rows") as runner:

@@ -72,7 +72,7 @@ def _require_columns(schema: Schema, n_rows: int) -> None:
 def read_more(
     coding: Coding, domains: Sequence[Domain], table: Any, sample_weight: Any
 ) -> tuple[FloatArray, FloatArray]:
-    """Return the cells and weights of more rows for a fitted model, which must have room for them."""
+    """Return the cells and weights of more rows for a model, which must have room for them."""
     cells = coding.cells(table)
     for column, domain, values in zip(coding.schema.modelled, domains, cells.T, strict=False):
         if (foreign := is_foreign(domain, values)).any():

@@ -27,7 +27,7 @@ class _Bins(NamedTuple):
 
 
 def _bins(leaves: ColumnLeaves, shares: FloatArray) -> _Bins:
-    """Cut a number at its quantiles, or at each of its few values; pool the rarest of many levels."""
+    """Cut a number at its quantiles, or at its few values; pool the rarest of many levels."""
     if isinstance(leaves, NumberLeaves):
         cuts = leaves.axis.atoms
         if not leaves.axis.is_listed:

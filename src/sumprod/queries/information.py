@@ -104,6 +104,6 @@ class Information:
         log_weights, ratios = self._terms(log_joint)
         if not self.exact:  # The outcomes were drawn from the mixture of the draws.
             log_weights = log_softmax(log_weights, axis=1)
-        values = np.maximum(np.vecdot(softmax(log_weights, axis=0), ratios, axis=0), 0)
+        values = np.maximum((softmax(log_weights, axis=0) * ratios).sum(axis=0), 0)
         shares = softmax(log_joint(self.circuit, self.given, self.runner)[0])
         return central_interval(values, shares, level)
