@@ -57,15 +57,20 @@ def impute(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:
     rows, columns = np.flatnonzero(gaps.any(axis=1)), np.flatnonzero(gaps.any(axis=0)).tolist()
     summaries = map_blocks(lambda j: circuit.columns[j].summary(), columns, runner.workers)
     expect = passes.Expectations(dict(zip(columns, summaries, strict=True)))
+    # A wide table is mostly binary, and those columns are filled all at once.
+    is_binary = {j: getattr(circuit.columns[j], "n_levels", 0) == 2 for j in columns}
+    binary, others = ([j for j in columns if is_binary[j] == wanted] for wanted in (True, False))
 
     def task(block: slice) -> None:
         own = rows[block]
-        _, outputs = expect(circuit, Evidence(cells[own]))
-        part, missing = np.asfortranarray(cells[own]), np.asfortranarray(gaps[own])
-        for column, output in zip(columns, outputs, strict=True):
-            at = missing[:, column].nonzero()[0]
-            part[at, column] = circuit.columns[column].fill(output[at])
-        filled[own] = part
+        part, missing = cells[own], gaps[own]
+        outputs = dict(zip(columns, expect(circuit, Evidence(part))[1], strict=True))
+        answers = np.empty(part.shape, order="F")
+        if binary:
+            answers[:, binary] = np.hstack([outputs[j] for j in binary]) > 0.5
+        for j in others:
+            answers[:, j] = circuit.columns[j].fill(outputs[j])
+        filled[own] = np.where(missing, answers, part)
 
     runner.map(circuit, len(rows), task, expect.n_outputs)
     return filled

@@ -124,6 +124,17 @@ def fill(table: Any, schema: Schema, values: FloatArray) -> Any:
         if source is None:
             continue
         series = frame.series(source)
+        is_number = column.kind != "datetime" and not column.dtype.startswith("timedelta")
+        if series.dtype == np.float64 and is_number and str not in map(type, column.levels):
+            # Pandas would cost a wide table a millisecond a column.
+            numbers = series.to_numpy(copy=True)
+            at = np.flatnonzero(np.isnan(numbers))
+            if len(at) < len(numbers) and not np.isnan(new := encoded[at]).any():
+                if column.levels:
+                    new = np.take(column.levels, new.astype(np.intp))
+                numbers[at] = np.rint(new) if column.kind == "integer" else new
+                filled.update({source: pd.Series(numbers, copy=False)} if len(at) else {})
+                continue
         gaps = np.isnan(encode_series(column, series, spelling)) & ~np.isnan(encoded)
         if gaps.any():
             cells = _cells_like(series, column, encoded[gaps], spelling)
