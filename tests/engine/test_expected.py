@@ -90,16 +90,7 @@ def test_flows_where_leaves_are_at_odds_by_hundreds_of_nats(shape):
         assert_allclose(np.hstack(flows(circuit, cells)), expected, atol=1e-9)
 
 
-FLUSHED = pytest.mark.xfail(
-    strict=True,
-    reason="Derivatives carry no slack: a leaf flushed on the way down is lost, unnoticed, if the "
-    "other columns of its layer favour it by over 1e150 and only the asked-for cell rules it out.",
-)
-
-
-@pytest.mark.parametrize(
-    "shape", [pytest.param(s, marks=FLUSHED) if s == "regions" else s for s in builders.SHAPES]
-)
+@pytest.mark.parametrize("shape", builders.SHAPES)
 def test_leaf_weights_where_leaves_are_at_odds_by_hundreds_of_nats(shape):
     rng = np.random.default_rng(4)
     for _ in range(5):

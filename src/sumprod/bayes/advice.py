@@ -12,7 +12,7 @@ _NOTABLE, _NOTABLE_A_COLUMN = 0.1, 0.01
 
 
 def climb(traces: Sequence[Sequence[float]]) -> float:
-    """Return what chains gained from the third quarter of their sweeps to the last, beyond noise."""
+    """Return what chains gained from their third quarter to their last, beyond noise."""
     gains = []
     for trace in traces:
         if len(trace) < 8:

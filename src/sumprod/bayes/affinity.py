@@ -80,7 +80,7 @@ def _binned(x: FloatArray, n_bins: int, ordered: bool) -> IntArray:
 
 
 def spanning_tree(similarity: FloatArray, root: int) -> IntArray:
-    """Return each node's parent in the maximum spanning tree (Chow and Liu 1968); -1 at the root."""
+    """Return the parents in the maximum spanning tree (Chow and Liu 1968); the root's is -1."""
     parent, best = np.full(len(similarity), -1), np.full(len(similarity), -1.0)
     waiting, node = np.ones(len(similarity), bool), root
     for _ in range(len(similarity) - 1):

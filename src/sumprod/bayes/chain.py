@@ -50,11 +50,14 @@ class Sampler:
         move_scopes &= settings.learn_scopes and bool(self.state.scaffold.graph.outer.any())
         moves = Moves(
             scope_concentration=settings.scope_concentration if move_scopes else None,
-            leaf_priors=learn and not self.prior.thesis and count % 2 == 0,
+            leaf_priors=learn and not self.prior.thesis and count % 3 == 0,
             concentrations=learn and settings.concentration is None and count % 2 == 1,
-            sharpness=self.sharpness,
         )
-        self.state, log_values = sweep(self.state, self.prior, rows, moves, self.rng, self.workers)
+        state, sharp = self.state, rows
+        if self.sharpness != 1:  # The chain runs as if every row counted so many times.
+            state, sharp = state.scaled(self.sharpness), rows.scaled(self.sharpness)
+        state, log_values = sweep(state, self.prior, sharp, moves, self.rng, self.workers)
+        self.state = state if self.sharpness == 1 else state.scaled(1 / self.sharpness)
         weights = rows.weights()
         self.trace.append(float((log_values * weights).sum() / max(weights.sum(), 1e-9)))
         self.swept()

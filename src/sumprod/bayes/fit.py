@@ -1,8 +1,8 @@
 """From a table's cells to draws and their shares.
 
 With a named structure, chains of one shape count equally. The automatic structure is an ensemble,
-not a posterior: scouts try different trees, more chains follow the better ones, and all are weighted
-on held-out rows before they finish on the whole table.
+not a posterior: scouts try different trees, more chains follow the better ones, and all are
+weighted on held-out rows before they finish on the whole table.
 """
 
 from collections.abc import Callable, Sequence

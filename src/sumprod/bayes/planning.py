@@ -29,10 +29,12 @@ class Rung(NamedTuple):
 
     n_states: int  # for 2,000 rows
     columns_a_variable: float  # at least
-    sharpness: float
 
 
-_LADDER = (Rung(14, 1, 1.0), Rung(24, 1.5, 2.5), Rung(40, 2.5, 1.0), Rung(64, 5, 2.0))
+_LADDER = (Rung(16, 1), Rung(28, 1.5), Rung(42, 2), Rung(60, 3.5))
+# On a narrow table the posterior keeps too few states to follow a curve. Chains there run as if
+# each row counted up to twice; their statistics are scaled back, and the ensemble smooths the rest.
+_SHARPNESS_TIMES_COLUMNS, _MOST_SHARPNESS = 20, 2.0
 
 
 class Plan(NamedTuple):
@@ -145,7 +147,8 @@ class Planner:
         shape = shape._replace(
             n_hidden=min(self.settings.n_hidden or shape.n_hidden, self.n_columns)
         )
-        return self._plan(shape, work, 3 * _USUAL_SWEEPS * effort**0.5 + 16, rung.sharpness)
+        sharpness = min(max(_SHARPNESS_TIMES_COLUMNS / self.n_columns, 1.0), _MOST_SHARPNESS)
+        return self._plan(shape, work, _USUAL_SWEEPS * effort**0.5 + 8, round(sharpness, 1))
 
     def scouts(self) -> list[Plan]:
         """Return the first chains of an automatic fit: one of each kind."""

@@ -30,6 +30,9 @@ class Rows(NamedTuple):
         """Return the tiles that hold the first rows: a random sample of the table."""
         return Rows(*(field[: -(-n_rows // self.copies.shape[1])] for field in self))
 
+    def scaled(self, factor: float) -> "Rows":
+        return self._replace(copy_weights=np.rint(self.copy_weights * factor / GRAIN) * GRAIN)
+
     def weights(self) -> FloatArray:
         return self.copies * self.copy_weights
 

@@ -63,7 +63,7 @@ def sample_scopes(
     concentration: float,
     rng: Generator,
 ) -> Scopes:
-    """Draw scopes, given the (n_atomic, n_columns) log marginal likelihood of each possible term."""
+    """Draw scopes, given the (n_atomic, n_columns) log marginal likelihood of every term."""
     n_regions, n_columns = len(graph.width), log_marginals.shape[1]
     gammas = draw_gammas(concentration + _scope_sizes(graph, tiers, scopes), rng)
     evidence = np.empty((n_regions, n_columns))
@@ -72,12 +72,14 @@ def sample_scopes(
     for tier in tiers:
         weights = gammas[tier.children] / gammas[tier.children].sum(axis=1, keepdims=True)
         scores = evidence[tier.children] + np.log(weights)[..., None]
-        top = scores.max(axis=1, keepdims=True)
-        running = np.exp(scores - top).cumsum(axis=1)
-        total = running[:, -1:]
-        chosen.append((running < total * rng.random(total.shape)).sum(axis=1, keepdims=True))
-        log_totals = (top + np.log(total))[:, 0]
-        evidence[tier.regions] = np.add.reduceat(log_totals, tier.partition_start[:-1])
+        total, choice = scores[:, 0], np.zeros(scores[:, 0].shape, np.intp)
+        for child in range(1, scores.shape[1]):  # Each child may displace the choice so far.
+            odds = np.exp(-np.minimum(abs(total - scores[:, child]), 700))
+            ahead = scores[:, child] > total
+            choice[(rng.random(total.shape) * (1 + odds) < 1) == ahead] = child
+            total = np.maximum(total, scores[:, child]) + np.log(1 + odds)
+        chosen.append(choice[:, None])
+        evidence[tier.regions] = np.add.reduceat(total, tier.partition_start[:-1])
 
     inside: BoolArray = np.ones((n_regions, n_columns), bool)
     for tier, choice in zip(tiers[::-1], chosen[::-1], strict=True):

@@ -19,7 +19,7 @@ class HeldOut(NamedTuple):
     weights: FloatArray
 
     def score(self, log_scores: FloatArray, shares: FloatArray) -> float:
-        """Return the mean log-score of a mixture of chains, from their (n_chains, n_rows) scores."""
+        """Return the mean log-score of a mixture, from its chains' (n_chains, n_rows) scores."""
         mixed = logsumexp(log_scores, axis=0, b=shares[:, None] / shares.sum())
         return float(np.average(mixed, weights=self.weights)) if len(self.rows) else np.nan
 

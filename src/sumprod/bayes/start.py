@@ -13,7 +13,7 @@ from sumprod.engine.layout import CODE
 from sumprod.leaves.prior import MOST_FAMILIES, LeafPrior
 
 CLUSTERING_SWEEPS = 6
-_COLUMNS_A_TYPICAL_ROW = 10
+_COLUMNS_A_TYPICAL_ROW = 20
 _TYPICAL_TILES = 8
 _LEAK = 0.3  # the share of a cluster's rows that start out in another state of a child
 

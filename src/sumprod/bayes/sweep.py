@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import csr_array
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import FloatArray
 from sumprod.bayes.rows import Rows
-from sumprod.bayes.scaffold import Placement, Scaffold, joined, place
+from sumprod.bayes.scaffold import Placement, Scaffold, place
 from sumprod.bayes.scopes import sample_scopes
-from sumprod.bayes.trees import sample_trees, scope_tallies, watched_blocks
+from sumprod.bayes.trees import sample_trees, scope_tallies, watched_blocks, watched_in_scope
 from sumprod.bayes.tuning import sample_tuning
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.engine.layout import Leaves
@@ -17,7 +18,7 @@ from sumprod.engine.streams import new_key
 from sumprod.engine.tallies import Tallies
 from sumprod.leaves.prior import LeafPrior, draw_parameters, log_marginal
 
-_NUMBERS_A_TASK = 2**15
+_NUMBERS_A_TASK = 24_000
 
 
 class State(NamedTuple):
@@ -46,15 +47,13 @@ class Moves(NamedTuple):
     scope_concentration: float | None = None  # β; with None, scopes stay as they are
     leaf_priors: bool = False
     concentrations: bool = False
-    sharpness: float = 1.0  # Parameters are drawn as if each row counted this many times.
 
 
 def sweep(
     state: State, prior: LeafPrior, rows: Rows, moves: Moves, rng: Generator, workers: int = 1
 ) -> tuple[State, FloatArray]:
     """Return the next state, and each row's log-likelihood under the parameters drawn."""
-    drawn_from = state if moves.sharpness == 1 else state.scaled(moves.sharpness)
-    weights, leaves = sample_parameters(drawn_from, prior, rng, workers)
+    weights, leaves = sample_parameters(state, prior, rng, workers)
     watched = prior if moves.scope_concentration else None
     sums, log_values = sample_trees(
         state.scaffold, weights, leaves, watched, rows, new_key(rng), workers
@@ -90,18 +89,19 @@ def sample_parameters(
         for group, members, tallies, drawn in groups
         for part in split(len(members), max(_NUMBERS_A_TASK // tallies[:, 0].size, 1))
     ]
-    if parameters.size < _NUMBERS_A_TASK:
-        workers, streams = 1, [rng] * len(tasks)
-    else:
-        streams = rng.spawn(len(tasks))
+    small = parameters.size < _NUMBERS_A_TASK
+    streams = [rng] * len(tasks) if small else rng.spawn(len(tasks))
+    weights = np.empty(len(state.counts), np.float32)
 
     def draw(index: int) -> None:
+        if index < 0:
+            weights[:] = state.scaffold.sums.draw(state.concentration, state.counts, rng)
+            return
         group, members, tallies, drawn = tasks[index]
         options = group.select(members, state.log_tuning)
         drawn[...] = draw_parameters(options, tallies, streams[index])
 
-    map_blocks(draw, range(len(tasks)), workers)
-    weights = state.scaffold.sums.draw(state.concentration, state.counts, rng).astype(np.float32)
+    map_blocks(draw, range(-1, len(tasks)), 1 if small else workers)
     return weights, placement.leaves._replace(parameters=parameters.ravel())
 
 
@@ -125,20 +125,16 @@ def _move_scopes(
             by_leaf[part, group.variables] = log_marginal(own, block[part])
 
     map_blocks(score, split(len(reached), max(_NUMBERS_A_TASK // len(prior.form), 1)), workers)
-    regions, first = np.unique(reached // n_leaves, return_index=True)
-    log_marginals = np.zeros((len(scaffold.leaf_layers), len(prior.domains)))
-    by_region = np.add.reduceat(by_leaf, first)
-    log_marginals[regions] = np.add.reduceat(by_region, prior.first_variable[:-1], axis=1)
+    first = np.searchsorted(reached, np.arange(len(scaffold.leaf_layers) + 1) * n_leaves)
+    in_region = csr_array((np.ones(len(reached)), np.arange(len(reached)), first))
+    log_marginals = in_region @ by_leaf
+    if len(prior.form) > len(prior.domains):
+        log_marginals = np.add.reduceat(log_marginals, prior.first_variable[:-1], axis=1)
     scopes = sample_scopes(
         scaffold.graph, scaffold.tiers, state.placement.scopes, log_marginals, concentration, rng
     )
 
     placement = place(scaffold, prior, scopes)
-    row: IntArray = np.full((len(scaffold.leaf_layers), n_leaves), -1)
-    row.flat[reached] = np.arange(len(reached))
-    tallies = []
-    for block, members, regions in zip(blocks, placement.members, placement.regions, strict=True):
-        rows = row[regions].T
-        flat = block.reshape(-1, block.shape[2])
-        tallies.append(flat.take(rows * block.shape[1] + members, axis=0) * (rows >= 0)[..., None])
-    return state._replace(placement=placement, tallies=joined(tallies))
+    return state._replace(
+        placement=placement, tallies=watched_in_scope(placement, prior, sums, n_leaves)
+    )

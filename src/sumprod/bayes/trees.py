@@ -90,12 +90,29 @@ def scope_tallies(placement: Placement, prior: LeafPrior, sums: Tallies) -> Floa
     return matrix
 
 
+def watched_in_scope(
+    placement: Placement, prior: LeafPrior, sums: Tallies, n_leaves: int
+) -> FloatArray:
+    """Return the tallies under some scopes, from leaves that watched every variable."""
+    offset, stride = _watch_offsets(prior)
+    places = [
+        (regions * n_leaves * stride + offset[group.variables[members]])[:, None]
+        + np.arange(group.size)
+        for group, members, regions in zip(
+            prior.groups, placement.members, placement.regions, strict=True
+        )
+    ]
+    own = sums.leaves.take(np.concatenate(places, axis=None) + np.c_[:n_leaves] * stride)
+    return scope_tallies(placement, prior, sums._replace(leaves=own))
+
+
 def watched_blocks(prior: LeafPrior, sums: Tallies) -> tuple[IntArray, list[FloatArray]]:
-    """Return the leaves that any row reached, and their (n, n_variables, size) tallies by group."""
-    matrix, reached = sums.leaves.reshape(len(sums.visits), -1), np.flatnonzero(sums.visits)
+    """Return the leaves that rows reached, and their (n, n_variables, size) tallies by group."""
+    matrix = sums.leaves.reshape(len(sums.visits), -1)
+    reached = np.flatnonzero(sums.visits) if sums.visits.any() else np.arange(1)
     bounds = pairwise(starts([len(group.variables) * group.size for group in prior.groups]))
     blocks = [
-        matrix[reached, first:stop].reshape(len(reached), -1, group.size)
+        matrix[reached, first:stop].reshape(len(reached), len(group.variables), group.size)
         for group, (first, stop) in zip(prior.groups, bounds, strict=True)
     ]
     _add_visits(prior, blocks, [sums.visits[reached, None]] * len(blocks))

@@ -15,6 +15,7 @@ from sumprod.leaves.categorical import LEAST_PROBABILITY
 
 # The Gamma prior of a learned concentration: its shape, and its mean times the number of inputs.
 _PRIOR_SHAPE, _PRIOR_TOTAL = 2.0, 3.0
+_ROWS_A_PRIOR_ROW = 40  # With few rows a unit the total is less, or it would wash out dependence.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,8 @@ class Sums:
         support = own * (digamma(own + counts[used]) - digamma(own))
         support = np.bincount(self.input_of[used], support, len(concentration))
         total = np.repeat(np.add.reduceat(concentration, starts(self.n_inputs)[:-1]), self.widths)
-        exposure = digamma(total + np.add.reduceat(counts, self.start[:-1])) - digamma(total)
-        exposure = np.repeat(np.add.reduceat(exposure, starts(self.widths)[:-1]), self.n_inputs)
-        return (support + _PRIOR_SHAPE) / (exposure + _PRIOR_SHAPE / self.first_concentration())
+        rows, first_unit = np.add.reduceat(counts, self.start[:-1]), starts(self.widths)[:-1]
+        exposure = np.add.reduceat(digamma(total + rows) - digamma(total), first_unit)
+        usual = np.add.reduceat(rows, first_unit) / self.widths / _ROWS_A_PRIOR_ROW
+        rate = _PRIOR_SHAPE * self.n_inputs / usual.clip(0.1 * _PRIOR_TOTAL, _PRIOR_TOTAL)
+        return (support + _PRIOR_SHAPE) / np.repeat(exposure + rate, self.n_inputs)

@@ -35,7 +35,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 def map_blocks(
     function: Callable[[Block], Result], blocks: Sequence[Block], workers: int
 ) -> list[Result]:
-    """Return the results in order. An error or Ctrl-C stops the workers after their current block."""
+    """Return the results in order. An error or Ctrl-C stops workers after their current block."""
     if min(workers, len(blocks)) <= 1:
         return [function(block) for block in blocks]
     results: dict[int, Result] = {}

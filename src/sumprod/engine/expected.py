@@ -1,38 +1,23 @@
-"""The expected downward pass: the derivative of the root with respect to every unit.
+"""The expected downward pass, and what it reports of the leaves.
 
 A unit's derivative times its value, over the root's value, is its flow: the probability that a
-row's induced tree contains it. Derivatives have scales of their own and are never divided by a
-value, so what the rest of a row says of a cell survives however unlikely that cell is.
+row's induced tree contains it.
 """
 
 from typing import NamedTuple
 
-from sumprod.arrays import BoolArray, FloatArray, IntArray
+import numpy as np
+from numba import uint64
+
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.compiling import entry, inlined, step
+from sumprod.engine.derivatives import Derivatives, add, arrive, through_product, through_sum
 from sumprod.engine.elementary import exp, log
-from sumprod.engine.lanes import larger, load, store
-from sumprod.engine.layout import (
-    LEAF,
-    NO_LAYER,
-    PRODUCT,
-    SCALE,
-    SLACK,
-    UNITS,
-    Layers,
-    Leaves,
-    Slots,
-)
+from sumprod.engine.lanes import filled, larger, load, store, where
+from sumprod.engine.layout import LEAF, PRODUCT, SCALE, SLACK, UNITS, Layers, Leaves, Slots
 from sumprod.engine.leaf_layer import begin, log_factors, read_tile, sum_constants
-from sumprod.engine.upward import dot, multiply, rescale, upward
+from sumprod.engine.upward import TOLERANCE, dot, multiply, upward
 from sumprod.engine.workspace import Workspace
-
-
-class Derivatives(NamedTuple):
-    """A layer's derivative is needed over the same span as its value on the way up, reversed."""
-
-    slots: Slots  # planned as for the upward pass
-    values: FloatArray  # (slots.n_rows, lanes)
-    begun: BoolArray  # (n_layers,)
 
 
 class Readout(NamedTuple):
@@ -67,122 +52,23 @@ def expect_tiles(
     for tile in range(len(cells)):
         read_tile(cells, tile, leaves, work)
         upward(layers, weights, leaves, slots, work, False, log_values, tile)
-        for layer in range(root):
+        for layer in range(root + 1):
             down.begun[layer] = False
-        top = down.slots.block[root]
-        store(down.values, top + SCALE, 0.0)
-        store(down.values, top + SLACK, 0.0)
-        store(down.values, top + UNITS, 1.0)
         first = tile * outputs.shape[1]
         for layer in range(root, -1, -1):
-            if layer < root and not down.begun[layer]:  # Unrolling left it with no parent.
-                for row in range(UNITS + layers.width[layer]):
-                    nothing = -float("inf") if row == SCALE else 0.0
-                    store(down.values, down.slots.block[layer] + row, nothing)
+            width = layers.width[layer]
+            arrive(down, layer, width, layer == root)
             if layers.kind[layer] == PRODUCT:
-                _through_product(layers, slots, work, down, layer)
+                through_product(layers, slots, work, down, layer)
             elif layers.kind[layer] != LEAF:
-                _through_sum(layers, weights, slots, work, down, layer)
+                through_sum(layers, weights, slots, work, down, layer)
             elif len(readout.table):
                 flows = _flows(layers, slots, work, down, layer, log_values, tile)
-                _add_expectations(
-                    layers, leaves, down.values, flows, layer, readout, outputs, first
-                )
+                _add_expectations(leaves, down.values, flows, layer, width, readout, outputs, first)
             else:
-                _weigh_leaves(layers, leaves, work, slots, down, layer, readout, outputs, first)
-
-
-@inlined
-def _target(down: Derivatives, layer: int, spare: int) -> int:
-    """Return where to write a contribution: in place if it is the layer's first."""
-    return spare if down.begun[layer] else down.slots.block[layer]
-
-
-@step
-def _settle(down: Derivatives, layer: int, width: int, written: int, floor: float) -> None:
-    values, out = down.values, down.slots.block[layer]
-    if down.begun[layer]:
-        old, new = load(values, out + SCALE), load(values, written + SCALE)
-        top = larger(old, new)
-        store(values, out + SCALE, top)
-        store(values, out + SLACK, exp(old - top))
-        store(values, written + SLACK, exp(new - top))
-        for row in range(UNITS, UNITS + width):
-            total = load(values, out + row) * load(values, out + SLACK)
-            store(
-                values,
-                out + row,
-                total + load(values, written + row) * load(values, written + SLACK),
-            )
-    down.begun[layer] = True
-    store(values, out + SLACK, 0.0)
-    rescale(values, out + UNITS, out, width, floor)
-
-
-@step
-def _through_product(
-    layers: Layers, slots: Slots, work: Workspace, down: Derivatives, layer: int
-) -> None:
-    edge, width, own = layers.edge_start[layer], layers.width[layer], down.slots.block[layer]
-    left, right = layers.left[edge], layers.right[edge]
-    for child, sibling in ((left, right), (right, left)):
-        out = _target(down, child, down.slots.scratch)
-        multiply(down.values, own, work.values, slots.block[sibling], width, down.values, out)
-        _settle(down, child, width, out, work.floor)
-
-
-@step
-def _through_sum(
-    layers: Layers,
-    weights: FloatArray,
-    slots: Slots,
-    work: Workspace,
-    down: Derivatives,
-    layer: int,
-) -> None:
-    values, below, own, width = (
-        work.values,
-        down.values,
-        down.slots.block[layer],
-        layers.width[layer],
-    )
-    column = layers.weight_start[layer]
-    n_inputs = (layers.weight_start[layer + 1] - column) // width
-    for edge in range(layers.edge_start[layer], layers.edge_start[layer + 1]):
-        left, right = layers.left[edge], layers.right[edge]
-        n_right, to_right = layers.width[right], _target(down, right, down.slots.scratch)
-        if left == NO_LAYER:
-            store(below, to_right + SCALE, load(below, own + SCALE))
-            for b in range(n_right):
-                derivative = dot(weights, column + b, n_inputs, below, own + UNITS, width)
-                store(below, to_right + UNITS + b, derivative)
-            column += n_right
-        else:
-            to_left = _target(down, left, down.slots.scratch + UNITS + n_right)
-            lefts, rights = slots.block[left], slots.block[right]
-            for out, sibling, n in (
-                (to_left, rights, layers.width[left]),
-                (to_right, lefts, n_right),
-            ):
-                store(below, out + SCALE, load(below, own + SCALE) + load(values, sibling + SCALE))
-                for row in range(UNITS, UNITS + n):
-                    store(below, out + row, 0.0)
-            for a in range(UNITS, UNITS + layers.width[left]):
-                for b in range(UNITS, UNITS + n_right):
-                    pair = dot(weights, column, n_inputs, below, own + UNITS, width)
-                    store(
-                        below,
-                        to_left + a,
-                        load(below, to_left + a) + pair * load(values, rights + b),
-                    )
-                    store(
-                        below,
-                        to_right + b,
-                        load(below, to_right + b) + pair * load(values, lefts + a),
-                    )
-                    column += 1
-            _settle(down, left, layers.width[left], to_left, work.floor)
-        _settle(down, right, n_right, to_right, work.floor)
+                _weigh_leaves(leaves, work, slots, down, layer, width, readout, outputs, first)
+                spoilt = _doubtful(leaves, down, layer, width, readout, outputs, first)
+                store(log_values, tile, where(spoilt, np.nan, load(log_values, tile)))
 
 
 @inlined
@@ -206,39 +92,41 @@ def _flows(
 
 @step
 def _add_expectations(
-    layers: Layers,
     leaves: Leaves,
     values: FloatArray,
     flows: int,
     layer: int,
+    width: int,
     readout: Readout,
     outputs: FloatArray,
     first: int,
 ) -> None:
     for term in range(leaves.term_start[layer], leaves.term_start[layer + 1]):
-        count, offset = readout.length[term], readout.offset[term]
-        for output in range(count if readout.row[term] >= 0 else 0):
-            row = first + readout.row[term] + output
-            gain = dot(readout.table, offset + output, count, values, flows, layers.width[layer])
-            store(outputs, row, load(outputs, row) + gain)
+        length, offset = readout.length[term], readout.offset[term]
+        for output in range(length if readout.row[term] >= 0 else 0):
+            gain = dot(readout.table, offset + output, length, values, flows, width)
+            add(outputs, first + readout.row[term] + output, gain)
 
 
 @step
 def _weigh_leaves(
-    layers: Layers,
     leaves: Leaves,
     work: Workspace,
     slots: Slots,
     down: Derivatives,
     layer: int,
+    width: int,
     readout: Readout,
     outputs: FloatArray,
     first: int,
 ) -> None:
-    """Give each term the derivative times the terms before it, then times the terms after it."""
-    width, own, running = layers.width[layer], down.slots.block[layer], slots.scratch
+    """Give each term the derivative times the terms before it, then times the terms after it.
+
+    A derivative below its slack counts as the slack, so that `_doubtful` sees the most it could be.
+    """
+    own, running, spare = down.slots.block[layer], slots.scratch, len(work.constants) - width
     start, stop = leaves.term_start[layer], leaves.term_start[layer + 1]
-    n_wanted, spare = 0, len(work.constants) - width
+    n_wanted = 0
     for term in range(start, stop):
         n_wanted += readout.row[term] >= 0
     for one_end, other_end, stride in ((start, stop, 1), (stop - 1, start - 1, -1)):
@@ -246,13 +134,14 @@ def _weigh_leaves(
         for unit in range(width if n_left else 0):
             store(work.values, running + unit, 0.0)
             if stride == 1:
-                derivative = log(load(down.values, own + UNITS + unit))
-                store(work.values, running + unit, derivative + load(down.values, own + SCALE))
+                most = larger(load(down.values, own + UNITS + unit), load(down.values, own + SLACK))
+                store(work.values, running + unit, log(most) + load(down.values, own + SCALE))
         for term in range(one_end, other_end, stride):
             if readout.row[term] >= 0:
                 for unit in range(width):
-                    row = first + readout.row[term] + unit
-                    store(outputs, row, load(outputs, row) + load(work.values, running + unit))
+                    add(
+                        outputs, first + readout.row[term] + unit, load(work.values, running + unit)
+                    )
                 n_left -= 1
             if not n_left:
                 break
@@ -260,4 +149,29 @@ def _weigh_leaves(
             sum_constants(leaves, factors, width, work, spare)
             log_factors(leaves, factors, width, work, spare, running + width)
             for row in range(running, running + width):
-                store(work.values, row, load(work.values, row) + load(work.values, row + width))
+                add(work.values, row, load(work.values, row + width))
+
+
+@step
+def _doubtful(
+    leaves: Leaves,
+    down: Derivatives,
+    layer: int,
+    width: int,
+    readout: Readout,
+    outputs: FloatArray,
+    first: int,
+) -> int:
+    """Return the rows in which a leaf whose derivative underflowed might still have mattered."""
+    own, spoilt = down.slots.block[layer], uint64(0)
+    for term in range(leaves.term_start[layer], leaves.term_start[layer + 1]):
+        sure = unsure = filled(outputs, -np.inf)
+        for unit in range(width if readout.row[term] >= 0 else 0):
+            lost = load(down.values, own + UNITS + unit) * TOLERANCE < load(
+                down.values, own + SLACK
+            )
+            weight = load(outputs, first + readout.row[term] + unit)
+            sure = larger(where(lost, -np.inf, weight), sure)
+            unsure = larger(where(lost, weight, -np.inf), unsure)
+        spoilt |= unsure > sure + np.log(TOLERANCE)
+    return spoilt

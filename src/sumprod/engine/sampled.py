@@ -14,7 +14,7 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.compiling import inlined, step
 from sumprod.engine.lanes import first_lane, n_lanes
 from sumprod.engine.layout import NO_LAYER, PRODUCT, SUM, UNITS, Layers, Slots
-from sumprod.engine.streams import Stream, binomial, uniform
+from sumprod.engine.streams import Stream, binomial, new_stream, uniform
 
 _MAX_WALKS = 8
 
@@ -32,7 +32,7 @@ class Visits(NamedTuple):
 def new_visits(start: IntArray, dtype: DTypeLike) -> Visits:
     lanes, several = np.zeros((2, start[-1]), np.uint64)
     trees = np.empty((start[-1], n_lanes(dtype)), np.int64)
-    return Visits(start, lanes, several, trees, np.zeros(1, np.uint64))
+    return Visits(start, lanes, several, trees, new_stream())
 
 
 @inlined
@@ -70,7 +70,7 @@ def descend(
     tree_weights: FloatArray,
     counts: FloatArray,
 ) -> None:
-    """Take the root's visits down to the leaves; add each choice to `counts`, unless it is empty."""
+    """Take the root's visits to the leaves, and tally each choice unless `counts` is empty."""
     for layer in range(len(layers.kind) - 1, -1, -1):
         if layers.kind[layer] == SUM:
             _choose(layers, weights, slots, values, visits, layer, maximise, tree_weights, counts)

@@ -6,7 +6,9 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
+from sumprod.arrays import FloatArray
 from sumprod.engine.compiling import inlined, step
+from sumprod.engine.lanes import lane_count
 
 Stream = NDArray[np.uint64]  # (1,) the counter of a SplitMix64 generator
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -16,6 +18,11 @@ _FEW_TRIALS = 24
 
 def new_key(rng: np.random.Generator) -> int:
     return int(rng.integers(2**62))
+
+
+def new_stream() -> Stream:
+    """Return a counter with a cache line to itself, which other threads would fight over."""
+    return np.zeros(32, np.uint64)[16:17]
 
 
 @inlined
@@ -35,6 +42,18 @@ def uniform(stream: Stream) -> float:
     """Return a number in (0, 1)."""
     stream[0] += _GOLDEN
     return (np.int64(_scramble(stream[0]) >> uint64(12)) + 0.5) * 2.0**-52
+
+
+@inlined
+def fill_uniforms(out: FloatArray, key: int, tile: int) -> None:
+    """Fill an even number of rows of lanes with numbers in (0, 1), to 31 bits."""
+    counter = _scramble(uint64(key) + uint64(tile) * _GOLDEN)
+    for row in range(0, len(out), 2):
+        for lane in range(uint64(lane_count(out))):
+            counter += _GOLDEN
+            bits = _scramble(counter)
+            out[uint64(row), lane] = (np.int32(bits >> uint64(33)) + 0.5) * 2.0**-31
+            out[uint64(row + 1), lane] = (np.int32(bits & uint64(2**31 - 1)) + 0.5) * 2.0**-31
 
 
 @step

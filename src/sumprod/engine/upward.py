@@ -34,6 +34,7 @@ from sumprod.engine.workspace import Workspace
 
 _RESCALE_BELOW = 2.0**-12
 _NEGLIGIBLE = 1e-16
+TOLERANCE = 1e-13  # the share of an answer that may be in doubt
 
 
 @entry
@@ -82,7 +83,7 @@ def upward(
     scale, value = load(values, root + SCALE), load(values, root + UNITS)
     log_value = scale + log(value)
     if is_double(value):
-        spoilt = (load(values, root + SLACK) * 1e-3 > value * _NEGLIGIBLE) & (scale > -np.inf)
+        spoilt = (load(values, root + SLACK) > value * TOLERANCE) & (scale > -np.inf)
         log_value = where(spoilt, np.nan, log_value)
     store(log_values, tile, log_value)
 
@@ -137,6 +138,16 @@ def rescale(values: FloatArray, first: int, out: int, width: int, floor: float) 
         factor = power_of_two(0.0 - shift)  # Exact, and needs no logarithm.
         for row in range(out + SLACK, out + UNITS + width):
             store(values, row, load(values, row) * factor)
+
+
+@step
+def absorb_slack(values: FloatArray, first: int, out: int, width: int) -> None:
+    """Where all the rows from `first` dwarf a block's slack, it is mere rounding: drop it."""
+    low = filled(values, np.inf)
+    for unit in range(width):
+        low = smaller(load(values, first + unit), low)
+    slack = load(values, out + SLACK)
+    store(values, out + SLACK, where(slack < low * _NEGLIGIBLE, 0.0, slack))
 
 
 @inlined
@@ -220,10 +231,5 @@ def _sum(
         share += width + 1
 
     if is_double(top):
-        # Where every unit dwarfs the slack, it is mere rounding and need not be carried up.
-        low = filled(values, np.inf)
-        for unit in range(width):
-            low = smaller(load(values, totals + unit), low)
-        slack = load(values, out + SLACK)
-        store(values, out + SLACK, where(slack < low * _NEGLIGIBLE, 0.0, slack))
+        absorb_slack(values, totals, out, width)
     rescale(values, totals, out, width, work.floor)

@@ -167,7 +167,7 @@ class BayesianSPN(DensityModel):
 
     @property
     def traces_(self) -> pd.DataFrame:
-        """The mean log-score of the rows swept, up to a constant: a row a sweep, a column a chain."""
+        """Each sweep's mean log-score, up to a constant, with a column for each chain."""
         traces = dict(enumerate(pd.Series(chain.trace) for chain in self._fit.chains))
         return pd.DataFrame(traces).rename_axis(index="sweep", columns="chain")
 

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln
 
 from sumprod.arrays import FloatArray
-from sumprod.engine.gamma import draw_gammas
+from sumprod.engine.gamma import draw_gammas, log_gamma
 from sumprod.leaves.categorical import LEAST_PROBABILITY, Levels
 
 
@@ -25,7 +24,7 @@ class Bernoulli(NamedTuple):
         return Bernoulli(self.zeros + np.maximum(n - ones, 0), self.ones + ones)
 
     def _log_normaliser(self) -> FloatArray:
-        return gammaln(self.zeros) + gammaln(self.ones) - gammaln(self.zeros + self.ones)
+        return log_gamma(self.zeros) + log_gamma(self.ones) - log_gamma(self.zeros + self.ones)
 
     def log_marginal(self, statistics: FloatArray) -> FloatArray:
         return self.posterior(statistics)._log_normaliser() - self._log_normaliser()
@@ -33,7 +32,7 @@ class Bernoulli(NamedTuple):
     def draw(self, rng: Generator) -> FloatArray:
         odds = draw_gammas(self.ones, rng) / np.maximum(draw_gammas(self.zeros, rng), 1e-200)
         odds = np.clip(odds, LEAST_PROBABILITY, 1 / LEAST_PROBABILITY)
-        return np.stack([-np.log1p(odds), np.log(odds)], axis=-1)
+        return np.stack([-np.log(1 + odds), np.log(odds)], axis=-1)
 
     def predictive(self) -> Levels:
         counts = np.stack([self.zeros, self.ones], axis=-1)

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln
 
 from sumprod.arrays import FloatArray
-from sumprod.engine.gamma import draw_gammas
+from sumprod.engine.gamma import draw_gammas, log_gamma
 
 # A drawn probability is kept above this, so that its logarithm is safe in single precision.
 LEAST_PROBABILITY = 1e-12
@@ -64,8 +63,8 @@ class Categorical(NamedTuple):
 
     def log_marginal(self, statistics: FloatArray) -> FloatArray:
         prior, total = self.concentration, self.concentration.sum(axis=-1)
-        levels = (gammaln(prior + statistics) - gammaln(prior)).sum(axis=-1)
-        return levels + gammaln(total) - gammaln(total + statistics.sum(axis=-1))
+        levels = (log_gamma(prior + statistics) - log_gamma(prior)).sum(axis=-1)
+        return levels + log_gamma(total) - log_gamma(total + statistics.sum(axis=-1))
 
     def draw(self, rng: Generator) -> FloatArray:
         return np.log(draw_dirichlet(self.concentration, rng))

@@ -85,13 +85,13 @@ def describe(domain: Domain) -> str:
     if axis is None:
         return ""
     grid, notes = axis.grid, []
-    if grid.lowest > -np.inf and grid.highest < np.inf:
+    if grid.lowest >= axis.seen[0] and grid.highest < np.inf:
         notes.append(f"{grid.lowest:.10g} to {grid.highest:.10g}")
     elif 0 <= grid.lowest <= grid.step:
         notes.append("positive" if grid.lowest else "never negative")
     elif grid.lowest > -np.inf:
         notes.append(f"at least {grid.lowest:.10g}")
-    elif grid.highest < np.inf:
+    if grid.lowest < axis.seen[0] and grid.highest < np.inf:
         notes.append(f"at most {grid.highest:.10g}")
     if grid.step and not axis.counted:
         notes.append(f"steps of {grid.step:.6g}")

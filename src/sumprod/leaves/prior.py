@@ -6,6 +6,7 @@ marginal likelihood, so the predictive is a mixture over families (Trapp 2020, e
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ MOST_FAMILIES = 3
 LARGEST_POISSON_COUNT = 100
 _PADDING = 1e-30  # The concentration of a code that exists only to make a group rectangular.
 _LEAF_VARIANCE = 0.1  # of a typical leaf on the latent axis, until it is learned
-_NEAR_BOUND = -3.0  # An exponential starts at the bound, which must be near the data to matter.
+_NEAR_BOUND = -3.0  # An exponential starts at the bound, which must be near, on a straight axis.
 
 
 class Option(NamedTuple):
@@ -88,7 +89,7 @@ def log_marginal(options: Sequence[Option], tallies: FloatArray) -> FloatArray:
 def log_mean(log_values: Sequence[FloatArray]) -> FloatArray:
     if len(log_values) == 1:
         return log_values[0]
-    return np.logaddexp.reduce(log_values) - np.log(len(log_values))
+    return reduce(np.logaddexp, log_values) - np.log(len(log_values))
 
 
 def draw_families(options: Sequence[Option], tallies: FloatArray, rng: Generator) -> IntArray:
@@ -155,13 +156,16 @@ def _variables(domain: Domain, thesis: bool) -> Iterator[tuple[int, int, list[Op
     if axis and not domain.is_coded:
         options = [Option(_gaussian(thesis))]
         origin = axis.warp.forward(axis.edges()[0])
-        if origin > _NEAR_BOUND:
-            options.append(Option(Exponential(origin, np.array(4.0), 3 * np.maximum(-origin, 0.1))))
+        if origin > _NEAR_BOUND and axis.warp.start == axis.warp.stop:
+            options.append(Option(Exponential(origin, np.array(6.0), 5 * np.maximum(-origin, 0.1))))
         yield QUADRATIC, 3, options
 
 
 def _gaussian(thesis: bool) -> Gaussian:
-    fields = (0.0, 1.0, 2.0, 3.0) if thesis else (0.0, _LEAF_VARIANCE, 2.0, 2 * _LEAF_VARIANCE)
+    """Unless `thesis`, an empty leaf has about the variance of the whole column."""
+    fields = (
+        (0.0, 1.0, 2.0, 3.0) if thesis else (0.0, 1.4 * _LEAF_VARIANCE, 3.0, 3 * _LEAF_VARIANCE)
+    )
     return Gaussian(*np.array(fields))
 
 

@@ -49,7 +49,7 @@ def _independent(circuit: Circuit) -> Circuit:
 
 
 def _log_windows(circuit: Circuit, cells: FloatArray) -> FloatArray:
-    """Return what turns a score into the mass of a window, to stand beside an atom's in any unit."""
+    """Return what turns a score into a window's mass, to stand beside an atom's in any unit."""
     total = np.zeros(len(cells))
     for column, leaves in enumerate(circuit.columns):
         if isinstance(leaves, NumberLeaves) and not leaves.axis.is_listed:

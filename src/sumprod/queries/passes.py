@@ -14,7 +14,8 @@ from sumprod.circuit.circuit import Circuit
 from sumprod.circuit.layers import starts
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.engine.choices import choose_tiles
-from sumprod.engine.expected import Derivatives, Readout, expect_tiles
+from sumprod.engine.derivatives import Derivatives
+from sumprod.engine.expected import Readout, expect_tiles
 from sumprod.engine.lanes import n_lanes
 from sumprod.engine.layout import Slots
 from sumprod.engine.sampled import new_visits
