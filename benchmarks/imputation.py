@@ -3,8 +3,8 @@
 python -m benchmarks.imputation DATA [--peers PYTHON] [--gaps dependent]
 
 Every method is fitted on the same gappy table. The error is the mean over columns of the RMSE over
-the column's standard deviation, for numbers, or the error rate, for levels. Sumprod fills integer
-columns with integers; the peers' numbers are not rounded. Lace is given the better of its own
+the column's standard deviation, for numbers, or the error rate, for levels. Every method's
+fills of integer columns are rounded. Lace is given the better of its own
 imputations and the means of its draws. Intervals include both ends, so ties raise their coverage.
 """
 
@@ -33,11 +33,11 @@ from sumprod import BayesianSPN
 
 SETS = [name for name in FILES if name not in ("protein", "pima", "wdbc")]
 HIDDEN = 0.2
-TREES, ROUNDS, LACE_ITERATIONS = 30, 4, 400
+TREES, TREE_ROUNDS, MICE_ROUNDS, LACE_ITERATIONS = 30, 10, 4, 400  # 10 is scikit-learn's default
 PEERS = {
     "ridge": ("scikit.impute_ridge",),
-    "extra trees": ("scikit.impute_trees", TREES, ROUNDS),
-    "miceforest": ("mice.impute", ROUNDS),
+    "extra trees": ("scikit.impute_trees", TREES, TREE_ROUNDS),
+    "miceforest": ("mice.impute", MICE_ROUNDS),
     "Lace": ("crosscat.impute", LACE_ITERATIONS),
 }
 
@@ -64,7 +64,7 @@ def error(filled: np.ndarray, truth: Table, scored: np.ndarray) -> float:
     """Return the error of a filled table, or the lowest error of a stack of them."""
     if filled.ndim == 3:
         return min(error(table, truth, scored) for table in filled)
-    errors = []
+    errors, filled = [], np.where(truth.of_kind("integer"), np.rint(filled), filled)
     for j in np.flatnonzero(scored.any(axis=0)):
         misses = (filled[:, j] - truth.cells[:, j])[scored[:, j]]
         if truth.n_levels[j]:
@@ -121,7 +121,8 @@ def main() -> None:
     warm_up()
     print_setup(
         f"Error (seconds to fit and fill) with {HIDDEN:.0%} of cells hidden, {options.gaps} gaps. "
-        f"{TREES} extra trees; {ROUNDS} rounds of each forest; {LACE_ITERATIONS} Lace iterations.",
+        f"{TREE_ROUNDS} rounds of {TREES} extra trees; {MICE_ROUNDS} of miceforest; "
+        f"{LACE_ITERATIONS} Lace iterations.",
         options,
     )
     coverages = ("reals covered", "integers covered")
