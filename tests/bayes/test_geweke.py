@@ -29,7 +29,7 @@ N_ROWS, ALPHA, BETA = 6, 0.6, 0.5
 @cache
 def mixed_prior():
     """Every family, alone and mixed, and a gate in front of a number."""
-    domains = [builders.example_domain(name) for name in ("binary", "category", "real", "tips")]
+    domains = [builders.example_domain(name) for name in ("binary", "category", "real", "capped")]
     counts = np.repeat([0.0, 1, 2, 3, 4, 5], [9, 8, 5, 3, 2, 1])
     prior = LeafPrior([*domains, find_domain(counts, np.ones(28), "integer", 0)], False)
     assert len({type(option.family) for group in prior.groups for option in group.options}) == 5

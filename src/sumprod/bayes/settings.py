@@ -1,5 +1,6 @@
 """What a user may set of a Bayesian fit. None leaves a setting to be chosen from the table."""
 
+from collections.abc import Hashable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -59,18 +60,21 @@ class Settings(NamedTuple):
         structure = "regions" if regions and self.structure == "auto" else self.structure
         if foreign := trees if structure == "regions" else regions:
             raise SumprodError(f"{foreign[0]} does not apply to the structure {structure!r}.")
-        return self._replace(structure=structure)
+        # A narrow NumPy integer would overflow when sizes are multiplied.
+        counts: dict[str, Any] = {n: int(v) for n in _COUNTS if (v := getattr(self, n)) is not None}
+        return self._replace(structure=structure, **counts)
 
 
 def _check(name: str, value: Any) -> None:
+    shown = " ".join(repr(value).split())
     if name in _CHOICES:
-        if not any(value == choice for choice in _CHOICES[name]):
+        if not (isinstance(value, Hashable) and value in _CHOICES[name]):
             choices = " or ".join(map(repr, _CHOICES[name]))
-            raise SumprodError(f"{name} must be {choices}, not {value!r}.")
+            raise SumprodError(f"{name} must be {choices}, not {shown}.")
     elif value is not None or name in ("effort", "scope_concentration"):
         kind, noun = (Integral, "a whole number") if name in _COUNTS else (Real, "a number")
         least, greatest = (_COUNTS | _AMOUNTS)[name]
-        if not (isinstance(value, kind) and least <= value <= greatest):
+        if isinstance(value, bool) or not (isinstance(value, kind) and least <= value <= greatest):
             raise SumprodError(
-                f"{name} must be {noun} from {least:g} to {greatest:g}, not {value!r}."
+                f"{name} must be {noun} from {least:g} to {greatest:g}, not {shown}."
             )

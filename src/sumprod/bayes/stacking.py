@@ -35,8 +35,9 @@ class HeldOut(NamedTuple):
 
 def hold_out(rows: Rows, source: IntArray, rng: Generator) -> tuple[Rows, HeldOut]:
     """Set some copies of rows aside, as if duplicates had not been merged; never all of them."""
-    held = rng.binomial(rows.copies, _HELD_SHARE)
-    held *= held.sum() < rows.copies.sum()
+    weighty = rows.copies * (rows.copy_weights > 0)  # A tiny weight has been rounded to 0.
+    held = rng.binomial(weighty, _HELD_SHARE)
+    held *= held.sum() < weighty.sum()
     where = np.flatnonzero(held)
     kept = rows._replace(copies=rows.copies - held)
     return kept, HeldOut(source[where], (held * rows.copy_weights).flat[where])

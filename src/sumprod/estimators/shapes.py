@@ -29,6 +29,8 @@ def compare_shapes(
     lower bound on average. For numeric columns it is up to a constant that all shapes share.
     """
     model = BayesianSPN() if model is None else model
+    if not all(isinstance(shape, Mapping) for shape in shapes):
+        raise SumprodError("shapes must be a list of dicts, such as [{'depth': 1}, {'depth': 2}].")
     if not len(shapes) or any(
         {"leaf_prior", "column_types", "model_missing"} & set(s) for s in shapes
     ):
@@ -36,6 +38,8 @@ def compare_shapes(
             "Give at least one shape, and set leaf_prior, column_types and model_missing in "
             "`model`: evidence can be compared only if every shape reads the table alike."
         )
+    if unknown := [name for shape in shapes for name in shape if name not in model.get_params()]:
+        raise SumprodError(f"A shape holds parameters of BayesianSPN, and {unknown[0]!r} is none.")
     settings = [clone(model).set_params(**shape)._settings() for shape in shapes]
     with model._running("Comparing shapes") as runner:
         training, prior = model._read(table, None, runner.workers)
