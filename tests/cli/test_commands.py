@@ -151,3 +151,9 @@ def test_a_terminal_gets_no_escapes_but_a_pipe_gets_the_data(cli, fit_text, monk
     for command in (["info", model], ["impute", model, table], ["query", model, "b\x1b = 1"]):
         _, out, err = cli(*command)
         assert "\x1b" not in out + err and "\\x1b" in out + err
+
+
+def test_fit_takes_the_number_of_hidden_variables(cli, penguins, tmp_path):
+    flags = ["--structure", "tree", "--hidden", "3", "--sweeps", "4", "--chains", "1"]
+    cli("fit", penguins, "-o", tmp_path / "model.spn", *flags)
+    assert sumprod.load(tmp_path / "model.spn").n_hidden == 3

@@ -16,7 +16,7 @@ from sumprod.bayes.sweep import State
 from sumprod.circuit.regions import hidden_tree
 from sumprod.estimators.loading import save
 from sumprod.leaves.prior import MOST_FAMILIES
-from sumprod.storage import archive
+from sumprod.storage import archive, posteriors
 
 
 def reloaded(model, folder):
@@ -59,7 +59,7 @@ def test_saving_a_loaded_model_gives_the_same_bytes(saved, tmp_path):
 def test_parameters_that_json_lacks_survive(fit, tmp_path):
     array = np.random.default_rng(0).integers(3, size=(40, 2))
     types = {0: np.array([2, 0, 1]), 1: "category"}
-    model = fit(array, column_types=types, random_state=np.random.default_rng(0), depth=np.int8(1))
+    model = fit(array, column_types=types, random_state=np.random.default_rng(0), depth=np.int64(1))
     loaded = reloaded(model, tmp_path)
     assert loaded.column_types == {0: [2, 0, 1], 1: "category"}
     assert (loaded.random_state, loaded.depth) == (None, 1)
@@ -123,3 +123,22 @@ def test_what_could_not_be_loaded_is_not_saved(saved, tmp_path, monkeypatch):
     with pytest.raises(sumprod.SumprodError, match="over the limit"):
         save(model, tmp_path / "model.spn")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("limit", ["MAX_REGIONS", "MAX_WIDTH", "MAX_TERMS", "MAX_UNITS"])
+def test_a_model_too_large_to_load_is_not_saved(saved, tmp_path, monkeypatch, limit):
+    model, path = sumprod.load(saved), tmp_path / "model.spn"
+    path.write_bytes(b"old")
+    monkeypatch.setattr(posteriors, limit, 2)
+    with pytest.raises(sumprod.SumprodError, match="over the limit of 2 for a model file"):
+        model.save(path)
+    assert path.read_bytes() == b"old"
+
+
+def test_a_loaded_ensemble_still_knows_its_own_rows(table, fit, tmp_path):
+    model = fit(table, n_hidden=3)
+    loaded = reloaded(model, tmp_path)
+    assert loaded._fit.fingerprint == model._fit.fingerprint != 0
+    for ours, theirs in zip(loaded._fit.chains, model._fit.chains, strict=True):
+        assert ours.sharpness == theirs.sharpness
+    assert_array_equal(loaded.outlier_scores(table), model.outlier_scores(table))

@@ -8,6 +8,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.table.decode import fill
 from sumprod.table.encode import encode, encode_value
 from sumprod.table.infer import infer_schema
 
@@ -146,3 +147,15 @@ def test_one_value(name, value, expected):
 def test_one_bad_value(name, value, message):
     with pytest.raises(SumprodError, match=message):
         encode_value(SCHEMA[name], value)
+
+
+def test_a_known_level_in_another_case_draws_a_warning():
+    schema = infer_schema(TABLE[["species"]])
+    with pytest.warns(SumprodWarning, match="the model knows 'Gentoo'"):
+        assert encode(pd.DataFrame({"species": ["gentoo"]}), schema).item() == 3
+
+
+def test_a_gap_among_percentages_is_filled_with_a_percentage():
+    table = pd.DataFrame({"off": ["28%", None, "5.5%", "12%"]})
+    filled = fill(table, infer_schema(table), np.full((4, 1), 0.07))
+    assert filled["off"].tolist() == ["28%", "7%", "5.5%", "12%"]

@@ -62,8 +62,11 @@ def test_kinds(cells, kind, levels):
         ("x", [f"this is what person {i} had to say" for i in range(5)], "free text"),
         ("x", [f"c{i}" for i in range(MAX_LEVELS + 1)] * 3, "more than 10,000 levels"),
         ("x", [[1], [2], [1, 3]], "nested values"),
+        ("x", [f"user{i}@example.org" for i in range(5)] * 20, "identifier"),
+        ("SSN", RNG.integers(10**8, 10**9, 40), "identifier"),
+        ("home_phone_number", np.repeat([2025550101, 2025550102, 2025550103], 9), "identifier"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_set_aside_columns_store_nothing(name, cells, note):
     column = column_of(cells, name=name)
@@ -78,6 +81,8 @@ def test_set_aside_columns_store_nothing(name, cells, note):
         ("price index", RNG.choice(900, 50, replace=False)),
         ("year", np.arange(1950, 2020)),
         ("store_id", RNG.integers(0, 8, 200)),
+        ("phone", np.arange(200) % 4),
+        ("zip_population", np.arange(1000, 9000, 37)),
     ],
 )
 def test_distinct_measurements_are_kept(name, cells):
@@ -172,3 +177,15 @@ XY = pd.DataFrame({"x": [1.5, 2, 3], "y": ["a", "b", "c"]})
 def test_refusals(table, column_types, message):
     with pytest.raises(SumprodError, match=message):
         infer_schema(table, column_types)
+
+
+@pytest.mark.parametrize("name", ["zip", "ZipCode", "billing postal_code"])
+def test_postcodes_are_categories(name):
+    column = column_of([94110, 10001, np.nan, 60614] * 5, name=name)
+    assert (column.kind, column.levels) == ("category", (10001, 60614, 94110))
+
+
+def test_dates_packed_into_numbers_draw_a_warning():
+    with pytest.warns(SumprodWarning, match="dates written as 20240131"):
+        column_of([20240131, 20240201, 20231225])
+    assert column_of([20240131, 20240250, 20231225]).kind == "integer"

@@ -37,6 +37,7 @@ class Learning:
     n_partitions: Annotated[int | None, _size("--partitions", "Ways a region splits.")] = None
     depth: Annotated[int | None, _size("--depth", "Levels of splits.")] = None
     n_states: Annotated[int | None, _size("--states", "Hidden states in a tree.")] = None
+    n_hidden: Annotated[int | None, _size("--hidden", "Hidden variables in a tree.")] = None
     n_chains: Annotated[int | None, _size("--chains", "Chains of the sampler.")] = None
     n_sweeps: Annotated[int | None, _size("--sweeps", "Sweeps of each chain.")] = None
     model_missing: Annotated[

@@ -11,11 +11,19 @@ from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.scaffold import Placement, Scaffold, place
 from sumprod.bayes.sweep import State
 from sumprod.engine.layout import BINARY, QUADRATIC
+from sumprod.errors import SumprodError
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.prior import MOST_FAMILIES, LeafPrior
 from sumprod.storage.archive import Archive
 from sumprod.storage.domains import MAX_COUNT, check_domains
-from sumprod.storage.graphs import graph_arrays, read_graph, read_scopes
+from sumprod.storage.graphs import (
+    MAX_REGIONS,
+    MAX_TERMS,
+    MAX_WIDTH,
+    graph_arrays,
+    read_graph,
+    read_scopes,
+)
 from sumprod.storage.records import plain, require, typed_fields
 from sumprod.table.schema import Column
 
@@ -44,6 +52,7 @@ class _Outline(NamedTuple):
 def pack_fit(fit: Fit) -> tuple[Any, dict[str, np.ndarray]]:
     """Return a fit as JSON and named arrays."""
     prior, draws, shares = fit.posterior
+    _check_size(draws)
     outline = _Outline(prior.thesis, list(prior.domains), [], [], [], shares)
     arrays: dict[str, np.ndarray] = {}
     graphs: dict[Scaffold, int] = {}
@@ -67,6 +76,23 @@ def pack_fit(fit: Fit) -> tuple[Any, dict[str, np.ndarray]]:
         statistics = ("counts", "tallies", "concentration", "log_tuning")
         add(f"draws/{index}", {name: np.asarray(getattr(draw, name), float) for name in statistics})
     return plain({**fit._asdict(), "posterior": outline}), arrays
+
+
+def _check_size(draws: Sequence[State]) -> None:
+    """Refuse to write what `unpack_fit` would refuse to read."""
+    widths = [draw.scaffold.graph.width for draw in draws]
+    n_terms = max(len(draw.placement.scopes.region) for draw in draws)
+    for size, limit, what in (
+        (max(map(len, widths)), MAX_REGIONS, "regions in a graph"),
+        (max(width.max() for width in widths), MAX_WIDTH, "units in a region"),
+        (n_terms, MAX_TERMS, "pairs of a region and a column in one draw"),
+        (sum(width.sum() for width in widths), MAX_UNITS, "units in all its draws"),
+    ):
+        if size > limit:
+            raise SumprodError(
+                f"The model has {size:,} {what}, over the limit of {limit:,} for a model file. "
+                "Fit it again with less effort or a smaller shape."
+            )
 
 
 def unpack_fit(stored: Any, archive: Archive, columns: Sequence[Column]) -> Fit:

@@ -173,6 +173,9 @@ def _cells_like(
             decoded = decoded.dt.tz_convert(dates.times.tz)
         return decoded.dt.strftime(dates.pattern) if dates.pattern else decoded.map(plain_level)
     decimal = as_numbers(column.name, observed, spelling.decimal)[1] or spelling.decimal or "."
+    if observed and all(cell.endswith("%") for cell in observed):
+        percents = (float(f"{100 * value:.15g}") for value in decoded)
+        return pd.Series([f"{spell_number(value, decimal)}%" for value in percents], dtype=object)
     return pd.Series([spell_number(value, decimal) for value in decoded], dtype=object)
 
 

@@ -104,7 +104,9 @@ def encode_series(column: Column, series: pd.Series, spelling: Spelling) -> Floa
             return values
     if column.levels:
         codes, cells = distinct(series)
-        return np.append(level_codes(column, cells, spelling.decimal), np.nan)[codes]
+        found = np.asarray(level_codes(column, cells, spelling.decimal))
+        _warn_of_case(column, [cells[i] for i in np.flatnonzero(found == len(column.levels))])
+        return np.append(found, np.nan)[codes]
     if series.dtype.kind == "M" and column.kind == "datetime":
         return to_seconds(pd.DatetimeIndex(series), column.zone)
     if series.dtype.kind == "m" and column.kind != "datetime":
@@ -122,6 +124,20 @@ def encode_series(column: Column, series: pd.Series, spelling: Spelling) -> Floa
     values = np.append(parsed, np.nan)[codes]
     refuse_infinite(column.name, values)
     return values
+
+
+def _warn_of_case(column: Column, unseen: list[Any]) -> None:
+    """Warn of an unseen level that is a known one in other letters: it would be no evidence."""
+    known = {str(level).casefold(): level for level in column.levels} if unseen else {}
+    for cell in unseen:
+        if isinstance(cell, str) and (key := cell.strip().casefold()) in known:
+            warnings.warn(
+                f"Column {column.name!r} has {cell!r:.60}, which counts as an unseen level. "
+                f"Case matters: the model knows {known[key]!r:.60}.",
+                SumprodWarning,
+                stacklevel=2,
+            )
+            return
 
 
 def _parse(column: Column, cells: list[Any], spelling: Spelling) -> FloatArray:

@@ -15,6 +15,9 @@ _FEW = 10
 _ID_WORDS = {"id", "uid", "uuid", "guid", "key", "pk", "identifier", "rowid", "userid"}
 # These also end the names of measurements, such as "price index".
 _COUNTER_WORDS = {"no", "nr", "num", "number", "index", "idx", "row", "serial", "code"}
+_PERSONAL = re.compile(r"(^| )(ssn|phone|telephone|tel|mobile|fax)( (no|nr|num|number))?$")
+_POSTCODE = re.compile(r"(^| )(zip|plz|(zip|post|postal) ?code)$")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[A-Za-z]{2,}")
 
 
 def why_text_is_set_aside(levels: Sequence[Level], counts: IntArray) -> str:
@@ -26,7 +29,9 @@ def why_text_is_set_aside(levels: Sequence[Level], counts: IntArray) -> str:
     # Answers on a form are sentences too, but each of them recurs.
     if n_words >= 6 and n_single >= max(3, n_levels / 3):
         return "free text"
-    if mostly_distinct:
+    # An address names a person however often it recurs, as in a table of orders.
+    emails = [bool(_EMAIL.fullmatch(str(level)[:254])) for level in levels[:1000]]
+    if mostly_distinct or np.mean(emails) > 0.5:
         return "identifier"
     return f"more than {MAX_LEVELS:,} levels" if n_levels > MAX_LEVELS else ""
 
@@ -34,8 +39,9 @@ def why_text_is_set_aside(levels: Sequence[Level], counts: IntArray) -> str:
 def is_numeric_identifier(name: Name, values: np.ndarray) -> bool:
     """Whether these whole numbers label rows. Being distinct is not enough: prices are too."""
     n_values = len(values)
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))
-    words = [word.lower() for word in words] or [""]
+    words = _words(name)
+    if _PERSONAL.search(" ".join(words)) and np.median(values) >= 10**6:
+        return True
     if words[-1] in _ID_WORDS or words[0] == "id":
         n_distinct = len(pd.unique(values))
         return n_distinct == n_values or _mostly_distinct(n_distinct, n_values)
@@ -51,6 +57,16 @@ def is_numeric_identifier(name: Name, values: np.ndarray) -> bool:
     )
     is_long = same_width and high >= EXACT_LIMIT
     return (is_counter or is_named or is_long) and len(pd.unique(values)) == n_values
+
+
+def is_postcode(name: Name, values: np.ndarray) -> bool:
+    """Whether these whole numbers name places, so that their mean would be no place at all."""
+    return bool(_POSTCODE.search(" ".join(_words(name))) and np.median(values) >= 100)
+
+
+def _words(name: Name) -> list[str]:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))
+    return [word.lower() for word in words] or [""]
 
 
 def _mostly_distinct(n_distinct: int, n_values: int) -> bool:

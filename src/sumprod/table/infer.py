@@ -15,7 +15,7 @@ from sumprod.table.columnar import holds_days
 from sumprod.table.encode import encode_series, refuse_infinite, spelling_of
 from sumprod.table.frames import Frame, as_frame
 from sumprod.table.gaps import gaps_among
-from sumprod.table.identifiers import is_numeric_identifier, why_text_is_set_aside
+from sumprod.table.identifiers import is_numeric_identifier, is_postcode, why_text_is_set_aside
 from sumprod.table.levels import in_order, level_codes, plain_level
 from sumprod.table.numerals import is_number, is_whole
 from sumprod.table.schema import (
@@ -32,7 +32,7 @@ from sumprod.table.schema import (
     listing,
     suggest,
 )
-from sumprod.table.strays import warn_of_strays
+from sumprod.table.strays import warn_of_packed_dates, warn_of_strays
 from sumprod.table.text import AmbiguousError, Spelling, distinct, interpret
 
 
@@ -149,8 +149,11 @@ def _from_values(column: Column, series: pd.Series) -> Column:
         return replace(column, kind="binary", levels=(plain_level(low), plain_level(high)))
     if values.dtype.kind == "f" and not is_whole(values):
         return replace(column, kind="real")
+    if is_postcode(column.name, values):
+        return _from_labels(column, series)
     if is_numeric_identifier(column.name, values):
         return replace(column, note="identifier")
+    warn_of_packed_dates(column.name, values)
     return replace(column, kind="integer" if is_whole(np.array([low, high], float)) else "real")
 
 

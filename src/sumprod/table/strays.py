@@ -35,3 +35,18 @@ def warn_of_strays(name: Name, levels: Sequence[Level]) -> None:
             SumprodWarning,
             stacklevel=2,
         )
+
+
+def warn_of_packed_dates(name: Name, values: np.ndarray) -> None:
+    """Warn if whole numbers are all dates such as 20240131, between which lies 20240150."""
+    if not 19000101 <= values.min() <= values.max() <= 21001231:
+        return
+    month, day = values // 100 % 100, values % 100
+    if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+        warnings.warn(
+            f"Column {name!r} looks like dates written as {int(values[0])}, but is taken as "
+            "numbers, so new cells may be no date. Write them as YYYY-MM-DD, or declare the "
+            "column integer.",
+            SumprodWarning,
+            stacklevel=2,
+        )
