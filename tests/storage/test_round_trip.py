@@ -59,7 +59,7 @@ def test_saving_a_loaded_model_gives_the_same_bytes(saved, tmp_path):
 def test_parameters_that_json_lacks_survive(fit, tmp_path):
     array = np.random.default_rng(0).integers(3, size=(40, 2))
     types = {0: np.array([2, 0, 1]), 1: "category"}
-    model = fit(array, column_types=types, random_state=np.random.default_rng(0), depth=np.int64(1))
+    model = fit(array, column_types=types, random_state=np.random.default_rng(0), depth=np.int8(1))
     loaded = reloaded(model, tmp_path)
     assert loaded.column_types == {0: [2, 0, 1], 1: "category"}
     assert (loaded.random_state, loaded.depth) == (None, 1)

@@ -8,7 +8,7 @@ from sumprod.arrays import FloatArray
 from sumprod.bayes.stacking import HeldOut
 
 # A gain worth mentioning, in nats: this much a row, and this much more for each column.
-_NOTABLE, _NOTABLE_A_COLUMN = 0.1, 0.01
+_NOTABLE, _NOTABLE_A_COLUMN = 0.1, 0.005
 
 
 def climb(traces: Sequence[Sequence[float]]) -> float:

@@ -90,7 +90,8 @@ class Sampler:
 
 def sweep_sizes(rows: Rows, n_sweeps: int, n_draws: int) -> list[int]:
     """Return the rows of each last sweep. On a large table each tells more, so there are fewer."""
-    sizes, n_rows = [], rows.copies.size
+    sizes: list[int] = []
+    n_rows = rows.copies.size
     while (size := SUBSAMPLE_ROWS * _GROWTH ** (len(sizes) + 1)) < n_rows:
         sizes.append(size)
     return sizes + [n_rows] * max(round(n_sweeps * min(SUBSAMPLE_ROWS / n_rows, 1)), n_draws)

@@ -71,6 +71,8 @@ def fit_posterior(
     rows, source = training_rows(prior, cells, weights, rng)
     planner, automatic = Planner(settings, prior, rows), settings.structure == "auto"
     plans = planner.scouts() if automatic else planner.chains()
+    if not planner.is_worth_threads(plans):
+        runner = runner._replace(workers=1)
     sample, held_out = rows.first(SUBSAMPLE_ROWS), HeldOut(source[:0], np.empty(0))
     if automatic:
         sample, held_out = hold_out(sample, source, rng)

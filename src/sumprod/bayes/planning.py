@@ -97,6 +97,12 @@ class Planner:
             + self._overhead
         )
 
+    def is_worth_threads(self, plans: Sequence[Plan]) -> bool:
+        """Tiny sweeps are mostly Python, for which threads can only queue."""
+        return (
+            sum(self.sweep_work(plan.shape) for plan in plans) > 1.6 * len(plans) * self._overhead
+        )
+
     def _plan(self, shape: Shape, work: float, most_sweeps: float, sharpness: float = 1.0) -> Plan:
         settings, (weights, leaves, units, _) = self.settings, self._sizes(shape)
         watched = units if isinstance(shape, Regions) and settings.learn_scopes else leaves

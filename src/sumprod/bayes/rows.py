@@ -28,7 +28,8 @@ class Rows(NamedTuple):
 
     def first(self, n_rows: int) -> "Rows":
         """Return the tiles that hold the first rows: a random sample of the table."""
-        return Rows(*(field[: -(-n_rows // self.copies.shape[1])] for field in self))
+        tiles = slice(-(-n_rows // self.copies.shape[1]))
+        return Rows(self.cells[tiles], self.copies[tiles], self.copy_weights[tiles])
 
     def scaled(self, factor: float) -> "Rows":
         return self._replace(copy_weights=np.rint(self.copy_weights * factor / GRAIN) * GRAIN)
@@ -49,11 +50,11 @@ def training_rows(
     prior: LeafPrior, cells: FloatArray, weights: FloatArray, rng: Generator, merge: bool = True
 ) -> tuple[Rows, IntArray]:
     """Return the rows, and for each of them a row of `cells` that it stands for."""
-    source = np.arange(len(cells))
+    source: IntArray = np.arange(len(cells))
     # Copies of a row with a rounded number stand for different values, so they stay apart.
     if merge and all(domain.is_coded for domain in prior.domains):
         source, copy_of = _distinct(cells)
-        weights = np.bincount(copy_of, weights)
+        weights = np.bincount(copy_of, weights).astype(float)
     if merge and len(source) > SUBSAMPLE_ROWS:
         # No one row may be so heavy that a subsample depends on whether it has it.
         pieces = np.ceil(weights / max(weights.sum() * _HEAVIEST_SHARE, 64)).astype(np.intp)
@@ -71,7 +72,7 @@ def training_rows(
 
 
 def row_hashes(cells: FloatArray) -> NDArray[np.uint64]:
-    salts = np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64) * 2 + 1
+    salts = np.asarray(np.random.PCG64(0).random_raw(cells.shape[1])) | np.uint64(1)
     hashes = np.empty(len(cells), np.uint64)
     for block in split(len(cells), max(2**16 // cells.shape[1], 1)):
         # Zeros of either sign are equal, and so are all gaps.

@@ -74,7 +74,9 @@ def _check(name: str, value: Any) -> None:
     elif value is not None or name in ("effort", "scope_concentration"):
         kind, noun = (Integral, "a whole number") if name in _COUNTS else (Real, "a number")
         least, greatest = (_COUNTS | _AMOUNTS)[name]
-        if isinstance(value, bool) or not (isinstance(value, kind) and least <= value <= greatest):
+        if isinstance(value, bool) or not (
+            isinstance(value, kind) and least <= float(value) <= greatest
+        ):
             raise SumprodError(
                 f"{name} must be {noun} from {least:g} to {greatest:g}, not {shown}."
             )

@@ -58,7 +58,7 @@ class Regions(NamedTuple):
                 found.append(columns)
                 return
             for _ in range(self.n_partitions):
-                sides = rng.integers(2, size=len(columns))
+                sides: IntArray = rng.integers(2, size=len(columns))
                 if len(columns) > 1:
                     sides = halve_columns(similarity[np.ix_(columns, columns)], rng)
                 divide(columns[sides == 0], levels - 1)

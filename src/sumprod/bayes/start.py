@@ -1,9 +1,11 @@
 """First states. Where a chain starts matters: leaves that begin alike are slow to part."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import FloatArray
 from sumprod.bayes.rows import Rows
 from sumprod.bayes.scaffold import Scaffold, joined, place
 from sumprod.bayes.scopes import Scopes
@@ -48,7 +50,7 @@ def seeded(
     for index, group in enumerate(prior.groups):
         members, regions = placement.members[index], placement.regions[index]
         own = rows.cells[tile[:, regions], group.variables[members], lane[:, regions]]
-        typical = sum(
+        typical: Any = sum(
             weights @ _statistics(prior, index, cells[group.variables])
             for cells, weights in zip(sample.cells, sample.weights(), strict=True)
         ) / max(sample.weights().sum(), 1e-9)
@@ -79,8 +81,7 @@ def clustered(
         mixture, _ = sweep(mixture, prior, rows, Moves(), rng)
 
     placement, sizes = place(scaffold, prior, scopes), mixture.counts
-    members: tuple[IntArray, ...] = placement.members
-    blocks = zip(mixture.placement.blocks(mixture.tallies), members, strict=True)
+    blocks = zip(mixture.placement.blocks(mixture.tallies), placement.members, strict=True)
     moves = (1 - _LEAK) * np.diag(sizes) + _LEAK * np.outer(sizes, sizes) / max(sizes.sum(), 1)
     return State(
         scaffold,

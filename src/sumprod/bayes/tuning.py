@@ -29,7 +29,7 @@ def sample_tuning(
     for group, members, block in zip(
         prior.groups, placement.members, placement.blocks(tallies), strict=True
     ):
-        scores = [np.empty(0)]  # The first family's are about to be replaced.
+        scores: list[FloatArray] = [np.empty(0)]  # The first family's are about to be replaced.
         scores += [option.log_marginal(block) for option in group.select(members, log_tuning)[1:]]
         for index, option in enumerate(group.options):
             n_variables, places = len(group.variables), np.c_[:_N_CANDIDATES]

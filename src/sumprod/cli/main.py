@@ -1,5 +1,6 @@
 """The commands, and how the process ends."""
 
+import gc
 import io
 import os
 import sys
@@ -68,9 +69,13 @@ def execute(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     """The `sumprod` program."""
+    gc.set_threshold(
+        100_000
+    )  # Collecting while the big libraries import is a tenth of a small job.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = execute(sys.argv[1:])
     if status:  # Python would try to write what is left at exit, and report a second failure.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()  # Nor need the interpreter search them on its way out.
     sys.exit(status)

@@ -117,7 +117,7 @@ def load(typing: Any, tiles: Any, row: Any) -> Any:
     lanes = LanesType(tiles.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, tiles, *values, lanes.numbers)
+        address = _address(context, builder, tiles, values[0], values[1], lanes.numbers)
         return builder.load(address, align=4, typ=lanes.numbers)
 
     return lanes(tiles, types.int64), emit
@@ -129,7 +129,7 @@ def store(typing: Any, tiles: Any, row: Any, value: Any) -> Any:
     lanes = LanesType(tiles.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, tiles, *values[:2], lanes.numbers)
+        address = _address(context, builder, tiles, values[0], values[1], lanes.numbers)
         builder.store(_spread(context, builder, values[2], value, lanes), address, align=4)
 
     return types.void(tiles, types.int64, value), emit

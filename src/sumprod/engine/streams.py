@@ -1,6 +1,7 @@
 """Random streams tied to the work, never to the worker: a key and a tile's number fix each draw."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import uint64
@@ -26,7 +27,7 @@ def new_stream() -> Stream:
 
 
 @inlined
-def _scramble(bits: int) -> int:
+def _scramble(bits: Any) -> Any:
     bits = (bits ^ bits >> uint64(30)) * _MIXERS[0]
     bits = (bits ^ bits >> uint64(27)) * _MIXERS[1]
     return bits ^ bits >> uint64(31)

@@ -1,19 +1,24 @@
 """Between a user's tables and conditions, and the numbered columns of a circuit."""
 
+import warnings
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sumprod.arrays import FloatArray
-from sumprod.errors import SumprodError
+from sumprod.circuit.circuit import Circuit
+from sumprod.errors import SumprodError, SumprodWarning
 from sumprod.estimators.conditions import Not, as_event, is_point
 from sumprod.leaves.column import Event
+from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.queries.evidence import Evidence
-from sumprod.table.decode import fill, new_table
+from sumprod.table.decode import decode_column, fill, new_table
 from sumprod.table.encode import encode, encode_value, locate
 from sumprod.table.frames import as_frame
 from sumprod.table.schema import Schema
+
+_EXTRAPOLATION = 0.05  # of the range fitted
 
 
 class Coding(NamedTuple):
@@ -79,3 +84,22 @@ class Coding(NamedTuple):
             else:
                 events[position] = as_event(column, condition)
         return Evidence(cells, events)
+
+
+def warn_of_extrapolation(schema: Schema, circuit: Circuit, given: Evidence) -> None:
+    """Far from the training rows only the broadest leaves answer, and they know no relations."""
+    for position in np.flatnonzero(~np.isnan(given.cells[0, : len(schema.modelled)])):
+        leaves, x = circuit.columns[position], given.cells[:, position]
+        if not isinstance(leaves, NumberLeaves) or schema.modelled[position].levels:
+            continue
+        least, greatest = leaves.axis.seen
+        margin = _EXTRAPOLATION * (greatest - least)
+        if leaves.is_stray(x)[0] or not least - margin <= x[0] <= greatest + margin:
+            column = schema.modelled[position]
+            seen = decode_column(column, np.array(leaves.axis.seen))
+            warnings.warn(
+                f"The value given for {column.name!r} is unlike any fitted ({seen[0]} to "
+                f"{seen[1]}). The model does not extrapolate: it falls back on the whole table.",
+                SumprodWarning,
+                stacklevel=4,
+            )

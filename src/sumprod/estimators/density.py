@@ -16,7 +16,7 @@ from sumprod.engine.blocks import n_workers
 from sumprod.errors import SumprodError
 from sumprod.estimators.answers import Estimate, Interval, check_level
 from sumprod.estimators.arguments import generator, require_count
-from sumprod.estimators.coding import Coding
+from sumprod.estimators.coding import Coding, warn_of_extrapolation
 from sumprod.estimators.conditions import is_point
 from sumprod.estimators.distribution import Distribution
 from sumprod.estimators.numeric import numeric_moments
@@ -69,6 +69,11 @@ class DensityModel(DensityMixin, BaseEstimator):
 
     def _names(self, positions: Iterable[int]) -> pd.Index:
         return pd.Index([self.schema_.modelled[position].name for position in positions])
+
+    def _given(self, conditions: Conditions | None) -> Evidence:
+        evidence = self._coding.given(conditions)
+        warn_of_extrapolation(self.schema_, self.circuit_, evidence)
+        return evidence
 
     def _one_draw(self, rng: Generator) -> Circuit:
         """Return the circuit for one table of a multiple imputation."""
@@ -147,7 +152,7 @@ class DensityModel(DensityMixin, BaseEstimator):
     ) -> Any:
         """Draw new rows. Columns that were set aside come back empty."""
         require_count("n_samples", n_samples, 1)
-        evidence = self._coding.given(given)
+        evidence = self._given(given)
         if n_samples * len(self.schema_.columns) > MAX_SAMPLED_CELLS:
             raise SumprodError(
                 f"{n_samples:,} rows are over the limit of {MAX_SAMPLED_CELLS:,} cells a call. "
@@ -163,7 +168,7 @@ class DensityModel(DensityMixin, BaseEstimator):
         self, event: Conditions, given: Conditions | None = None, interval: float | None = None
     ) -> Any:
         """Return P(event | given); each maps columns to a value, a set, a `Between` or a `Not`."""
-        events, evidence = self._coding.events(event), self._coding.given(given)
+        events, evidence = self._coding.events(event), self._given(given)
         answer = probability(self.circuit_, events, evidence)
         if interval is None:
             return answer
@@ -174,7 +179,7 @@ class DensityModel(DensityMixin, BaseEstimator):
         """Return a column's distribution given a dict, or given each row of a table."""
         position, table = self._coding.schema.position(column), None
         if given is None or isinstance(given, Mapping):
-            evidence = self._coding.given(given).with_event_for(position)
+            evidence = self._given(given).with_event_for(position)
         else:
             table, evidence = given, Evidence(self._coding.cells(given, optional=[column]).copy())
             evidence.cells[:, self._coding.positions(position)] = np.nan
@@ -183,7 +188,7 @@ class DensityModel(DensityMixin, BaseEstimator):
 
     def mean(self, given: Conditions | None = None, interval: float | None = None) -> Any:
         """Return a Series of every numeric column's mean."""
-        evidence = self._coding.given(given)
+        evidence = self._given(given)
         leaves = numeric_moments(self.schema_, self.circuit_, evidence)
         means = pd.Series(moments.means(self.circuit_, evidence, leaves), self._names(leaves))
         if interval is None:
@@ -195,7 +200,7 @@ class DensityModel(DensityMixin, BaseEstimator):
 
     def covariance(self, given: Conditions | None = None) -> pd.DataFrame:
         """Return the covariance of every pair of numeric columns."""
-        evidence = self._coding.given(given)
+        evidence = self._given(given)
         leaves = numeric_moments(self.schema_, self.circuit_, evidence)
         with self._running("Covariances") as runner:
             matrix = moments.covariance(self.circuit_, evidence, leaves, runner)
@@ -216,7 +221,7 @@ class DensityModel(DensityMixin, BaseEstimator):
         """
         require_count("n_samples", n_samples, 2)
         conditions, others = (given, []) if isinstance(given, Mapping | None) else (None, given)
-        evidence, names = self._coding.given(conditions), [a, b]
+        evidence, names = self._given(conditions), [a, b]
         names += [others] if is_point(others) else list(others)
         columns = [self.schema_.position(name) for name in names]
         if len(set(columns)) < len(columns):
@@ -234,7 +239,7 @@ class DensityModel(DensityMixin, BaseEstimator):
 
     def dependence(self, given: Conditions | None = None) -> pd.DataFrame:
         """Return a column by column table, from 0 (independent) to 1 (one fixes the other)."""
-        evidence = self._coding.given(given)
+        evidence = self._given(given)
         free = np.flatnonzero(np.isnan(evidence.cells[0, : self._coding.n_modelled])).tolist()
         if not free:
             raise SumprodError("Every column is given, so none is left to depend on another.")

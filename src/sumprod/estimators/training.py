@@ -1,5 +1,6 @@
 """Reading a training table: its schema, its cells and what is known of each column."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from sumprod.arrays import FloatArray
 from sumprod.engine.blocks import map_blocks, split
-from sumprod.errors import SumprodError
+from sumprod.errors import SumprodError, SumprodWarning
 from sumprod.estimators.coding import Coding
-from sumprod.leaves.domain import Domain, describe, find_domain, is_foreign
+from sumprod.leaves.domain import Domain, describe, find_domain, is_foreign, wild_cells
+from sumprod.table.decode import decode_column
 from sumprod.table.frames import as_frame
 from sumprod.table.infer import infer_schema
 from sumprod.table.schema import Schema, listing
@@ -49,12 +51,27 @@ def read_training(
 
     parts = split(len(kinds), int(np.clip(2**21 // len(cells), 1, 16)))
     domains = [domain for found in map_blocks(survey, parts, workers) for domain in found]
+    _report_wild(schema, domains, cells)
     notes = {
         column.name: describe(domain)
         for column, domain in zip(schema.modelled, domains, strict=False)
         if column.kind in ("integer", "real")
     }
     return Training(Coding(schema.with_notes(notes), flagged), cells, weights, domains)
+
+
+def _report_wild(schema: Schema, domains: Sequence[Domain], cells: FloatArray) -> None:
+    found = []
+    for column, domain, values in zip(schema.modelled, domains, cells.T, strict=False):
+        if domain.axis and (wild := values[wild_cells(domain.axis, values)]).size:
+            found.append(f"{decode_column(column, wild[:1])[0]} in {column.name}")
+    if found:
+        warnings.warn(
+            "Values far from all others are taken for mistakes and not learned from, though they "
+            f"are still scored: {listing(found)}.",
+            SumprodWarning,
+            stacklevel=2,
+        )
 
 
 def _require_columns(schema: Schema, n_rows: int) -> None:
@@ -74,18 +91,23 @@ def read_more(
 ) -> tuple[FloatArray, FloatArray]:
     """Return the cells and weights of more rows for a model, which must have room for them."""
     cells = coding.cells(table)
-    for column, domain, values in zip(coding.schema.modelled, domains, cells.T, strict=False):
-        if (foreign := is_foreign(domain, values)).any():
-            raise SumprodError(
-                f"Column {column.name!r}, row {foreign.argmax()} (from 0), has a level or a value "
-                "outside those that the model was built for. Fit a new model on all the rows."
-            )
     if not len(cells):
         raise SumprodError("The table has no rows to learn from.")
-    return weighted(cells, sample_weight)
+    cells, weights = weighted(cells, sample_weight, least_total=1e-3)
+    for column, domain, values in zip(coding.schema.modelled, domains, cells.T, strict=False):
+        if (foreign := is_foreign(domain, values)).any():
+            what = "a new level" if column.levels else decode_column(column, values[foreign][:1])[0]
+            raise SumprodError(
+                f"Column {column.name!r} has {what}, outside the values that the model was built "
+                "for. Fit a new model on all the rows."
+            )
+    _report_wild(coding.schema, domains, cells)
+    return cells, weights
 
 
-def weighted(cells: FloatArray, sample_weight: Any) -> tuple[FloatArray, FloatArray]:
+def weighted(
+    cells: FloatArray, sample_weight: Any, least_total: float = 1.0
+) -> tuple[FloatArray, FloatArray]:
     """Return the rows that have any weight, and their weights."""
     if sample_weight is None:
         return cells, np.ones(len(cells))
@@ -99,9 +121,9 @@ def weighted(cells: FloatArray, sample_weight: Any) -> tuple[FloatArray, FloatAr
         )
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise SumprodError("Every sample_weight must be a finite number, and not negative.")
-    if not 1 <= weights.sum() <= MAX_TOTAL_WEIGHT:
+    if not least_total <= weights.sum() <= MAX_TOTAL_WEIGHT:
         raise SumprodError(
             f"The weights add up to {weights.sum():g}, and must not all be zero. A row of weight w "
-            f"counts as w rows: scale them to a total between 1 and {MAX_TOTAL_WEIGHT:g}."
+            f"counts as w rows: scale them to a total between {least_total:g} and {MAX_TOTAL_WEIGHT:g}."
         )
     return (cells, weights) if weights.all() else (cells[weights > 0], weights[weights > 0])

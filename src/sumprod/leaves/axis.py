@@ -8,6 +8,13 @@ from sumprod.arrays import FloatArray
 
 _FARTHEST = 1e140  # Latent values are squared.
 _LISTING_REACH = 2048
+_FENCE = 10  # spans
+
+
+def is_wild(x: Any, least: Any, greatest: Any) -> Any:
+    """Mark values so far outside a range that they must be typos or codes for "unknown"."""
+    margin = _FENCE * (greatest - least)
+    return (margin > 0) & ((x < least - margin) | (x > greatest + margin))
 
 
 class Grid(NamedTuple):
@@ -108,7 +115,7 @@ class Axis(NamedTuple):
     atoms: FloatArray  # sorted values that have a mass of their own
     is_listed: bool  # the atoms are all the values seen, and any law may add to their mass
     counted: bool  # a cell's score is its mass, not a density
-    seen: tuple[float, float]  # the range of the training values
+    seen: tuple[float, float]  # the range of the training values, wild ones aside
 
     def edges(self) -> tuple[FloatArray, FloatArray]:
         """Return the bounds of a value before it is rounded."""

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import BoolArray, FloatArray, IntArray
-from sumprod.leaves.axis import Axis
-from sumprod.leaves.survey import survey
+from sumprod.leaves.axis import Axis, is_wild
+from sumprod.leaves.survey import FEWEST_TAME, survey
 
 
 class Domain(NamedTuple):
@@ -40,6 +40,7 @@ def find_domain(
     if kind in ("binary", "category"):
         return Domain(np.bincount(cells.astype(np.intp), weights, n_levels).astype(float))
     axis = survey(cells, kind, n_levels, plain)
+    weights = weights * ~wild_cells(axis, cells)
     counts = np.bincount(atom_codes(axis.atoms, cells), weights, len(axis.atoms) + 1)
     return Domain(counts.astype(float), axis)
 
@@ -50,14 +51,19 @@ def atom_codes(atoms: FloatArray, cells: FloatArray) -> IntArray:
     return np.where(np.append(atoms, np.nan)[index] == cells, index, len(atoms))
 
 
+def wild_cells(axis: Axis, cells: FloatArray) -> BoolArray:
+    """Mark the cells that learning takes as missing. A few repeated values make no fence."""
+    return is_wild(cells, *axis.seen) & (not axis.is_listed or len(axis.atoms) >= FEWEST_TAME)
+
+
 def is_foreign(domain: Domain, cells: FloatArray) -> BoolArray:
     """Mark the cells that no leaf on this domain could learn from."""
     axis = domain.axis
     if axis is None:
         return cells >= len(domain.counts)
     if axis.is_listed:
-        return ~(np.isnan(cells) | np.isin(cells, axis.atoms))
-    return (cells < axis.grid.lowest) | (cells > axis.grid.highest)
+        return ~(np.isnan(cells) | np.isin(cells, axis.atoms) | wild_cells(axis, cells))
+    return ((cells < axis.grid.lowest) | (cells > axis.grid.highest)) & ~wild_cells(axis, cells)
 
 
 def training_variables(domain: Domain, cells: FloatArray, rng: Generator) -> Iterator[FloatArray]:
@@ -66,6 +72,7 @@ def training_variables(domain: Domain, cells: FloatArray, rng: Generator) -> Ite
     if axis is None:
         yield cells
         return
+    cells = np.where(wild_cells(axis, cells), np.nan, cells)
     if domain.has_atoms:
         codes = atom_codes(axis.atoms, cells)
         yield np.where(np.isnan(cells), np.nan, codes)

@@ -3,9 +3,12 @@
 import numpy as np
 
 from sumprod.arrays import BoolArray, FloatArray, IntArray
-from sumprod.leaves.axis import Axis, Grid, Warp
+from sumprod.leaves.axis import Axis, Grid, Warp, is_wild
 
 FEW_INTEGERS = 24  # With at most so many values, a leaf may give each a probability of its own.
+_ROWS_A_LISTED_VALUE = 4  # With fewer, the next row may well bring a new value.
+_MOST_WILD = 0.005  # of the rows at either end, or one row
+FEWEST_TAME = 10  # distinct values
 _FEW_REALS = 12
 _MOST_ATOMS = 15
 _MOST_CELLS = 1e7
@@ -19,11 +22,15 @@ _DATE_RANGE = (-9.2e9, 9.2e9)  # seconds that every data frame library can hold
 def survey(values: FloatArray, kind: str, n_levels: int = 0, plain: bool = False) -> Axis:
     """Describe a column from its observed `values`; a `plain` axis has no warp and no spikes."""
     distinct, counts = np.unique(values if len(values) else [0.0], return_counts=True)
+    if kind != "ordinal":
+        tame = _find_tame(distinct, counts)
+        distinct, counts = distinct[tame], counts[tame]
     counted = kind in ("integer", "ordinal")
     step, origin = (1.0, 0.0) if counted else _find_grid(distinct)
     resolution = max(step, _gap_between_ties(distinct, counts))
 
-    listed = counted and len(distinct) <= FEW_INTEGERS
+    repeated = kind == "ordinal" or counts.sum() >= _ROWS_A_LISTED_VALUE * len(distinct)
+    listed = counted and len(distinct) <= FEW_INTEGERS and bool(repeated)
     if listed:
         atoms, body = distinct, counts
     elif plain:
@@ -40,6 +47,23 @@ def survey(values: FloatArray, kind: str, n_levels: int = 0, plain: bool = False
     return Axis(
         grid, warp, resolution, atoms, listed, counted, (float(distinct[0]), float(distinct[-1]))
     )
+
+
+def _find_tame(distinct: FloatArray, counts: IntArray) -> slice:
+    """Return the values to learn from: all but a few that lie wildly far from the rest.
+
+    Even a little weight on one such value would swamp every mean.
+    """
+    n_rows = max(_MOST_WILD * counts.sum(), 1)
+    first = int(np.searchsorted(counts.cumsum(), n_rows, "right"))
+    last = len(distinct) - 1 - int(np.searchsorted(counts[::-1].cumsum(), n_rows, "right"))
+    if last - first + 1 < FEWEST_TAME:
+        return slice(None)
+    while True:  # A heavy tail is taken in step by step; only a leap stays outside.
+        (tame,) = np.nonzero(~is_wild(distinct, distinct[first], distinct[last]))
+        if (tame[0], tame[-1]) == (first, last):
+            return slice(first, last + 1)
+        first, last = tame[0], tame[-1]
 
 
 def _find_grid(distinct: FloatArray) -> tuple[float, float]:

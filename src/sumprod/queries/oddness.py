@@ -22,6 +22,7 @@ from sumprod.queries.rows import Runner, sample, score
 _N_SAMPLES, _N_REFERENCES = 1024, 32
 _WINDOW = 0.25  # on the latent axis
 _LEAST_VARIANCE = 0.1  # A lone coin toss scores the same either way.
+_HARDNESS = 3.0  # A hard maximum would sit higher the more the two views differ.
 _CELLS_A_BLOCK = 2**22
 
 
@@ -54,7 +55,7 @@ def _log_windows(circuit: Circuit, cells: FloatArray) -> FloatArray:
     for column, leaves in enumerate(circuit.columns):
         if isinstance(leaves, NumberLeaves) and not leaves.axis.is_listed:
             axis, x = leaves.axis, cells[:, column]
-            width = max(_WINDOW / axis.warp.slope(axis.warp.centre), axis.counted)
+            width = np.maximum(_WINDOW / axis.warp.slope(axis.warp.centre), axis.counted)
             total += np.log(width) * ~(np.isnan(x) | np.isin(x, axis.atoms))
     return total
 
@@ -101,4 +102,4 @@ def oddness(
     for view, found in zip((joint, apart), masses, strict=True):
         mean, spread = view.usual(np.isnan(cells[first]), runner.share(1 / 3))[:, pattern]
         deviations.append((mean - found) / spread)
-    return np.logaddexp(*deviations) - np.log(2)
+    return (np.logaddexp(*np.multiply(deviations, _HARDNESS)) - np.log(2)) / _HARDNESS
