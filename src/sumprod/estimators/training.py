@@ -124,6 +124,6 @@ def weighted(
     if not least_total <= weights.sum() <= MAX_TOTAL_WEIGHT:
         raise SumprodError(
             f"The weights add up to {weights.sum():g}, and must not all be zero. A row of weight w "
-            f"counts as w rows: scale them to a total between {least_total:g} and {MAX_TOTAL_WEIGHT:g}."
+            f"counts as w rows: keep the total between {least_total:g} and {MAX_TOTAL_WEIGHT:g}."
         )
     return (cells, weights) if weights.all() else (cells[weights > 0], weights[weights > 0])
