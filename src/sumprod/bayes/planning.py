@@ -128,17 +128,20 @@ class Planner:
         most = self.settings.n_states or max(round(most), 2)
         return self.settings.n_states or min(usual, most), most
 
+    def _n_hidden(self, usual: int) -> int:
+        return min(self.settings.n_hidden or usual, self.n_columns)
+
     def chains(self) -> list[Plan]:
         """Return the plans for a named structure: alike but for their seeds."""
         given = self.settings
         n_chains = given.n_chains or max(self.n_chains // 4 * 2, 2)
-        shape: Shape = Tree(
-            min(given.n_hidden or self.n_columns, self.n_columns), self._states(16)[1]
-        )
+        shape: Shape
         if given.structure == "regions":
             shape = Regions(
                 given.n_sums or 5, given.n_leaves or 10, given.n_partitions or 8, given.depth or 1
             )
+        else:
+            shape = Tree(self._n_hidden(self.n_columns), self._states(16)[1])
         return [self._plan(shape, self.budget / n_chains, 400 * given.effort + 16)] * n_chains
 
     def _tree(self, rung: Rung, growth: float = 1.0) -> Plan:
@@ -150,9 +153,7 @@ class Planner:
         fewest_hidden = min(most_hidden, 4)  # On a narrow table they cost next to nothing.
         shapes += [Tree(n_hidden, fewest) for n_hidden in range(most_hidden, fewest_hidden - 1, -1)]
         shape = next((s for s in shapes if self.sweep_work(s) <= allowance), shapes[-1])
-        shape = shape._replace(
-            n_hidden=min(self.settings.n_hidden or shape.n_hidden, self.n_columns)
-        )
+        shape = shape._replace(n_hidden=self._n_hidden(shape.n_hidden))
         sharpness = min(max(_SHARPNESS_TIMES_COLUMNS / self.n_columns, 1.0), _MOST_SHARPNESS)
         return self._plan(shape, work, _USUAL_SWEEPS * effort**0.5 + 8, round(sharpness, 1))
 

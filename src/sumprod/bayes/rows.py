@@ -32,10 +32,15 @@ class Rows(NamedTuple):
         return Rows(self.cells[tiles], self.copies[tiles], self.copy_weights[tiles])
 
     def scaled(self, factor: float) -> "Rows":
-        return self._replace(copy_weights=np.rint(self.copy_weights * factor / GRAIN) * GRAIN)
+        return self._replace(copy_weights=_grained(self.copy_weights * factor))
 
     def weights(self) -> FloatArray:
         return self.copies * self.copy_weights
+
+
+def _grained(weights: FloatArray) -> FloatArray:
+    """Round weights so that their sums are exact in any order."""
+    return np.rint(weights / GRAIN) * GRAIN
 
 
 def tiled(cells: FloatArray, weights: FloatArray) -> Rows:
@@ -43,7 +48,7 @@ def tiled(cells: FloatArray, weights: FloatArray) -> Rows:
     padded = np.zeros(cells[:, 0].shape)
     padded.flat[: len(weights)] = weights
     copies = np.ceil(padded).astype(np.int64)
-    return Rows(cells, copies, np.rint(padded / np.maximum(copies, 1) / GRAIN) * GRAIN)
+    return Rows(cells, copies, _grained(padded / np.maximum(copies, 1)))
 
 
 def training_rows(

@@ -59,7 +59,7 @@ class Placement(NamedTuple):
     scopes: Scopes
     leaves: Leaves  # without parameters
     group_start: IntArray  # (n_groups + 1,)
-    members: tuple[IntArray, ...]  # for each group, the variable of each of its factors
+    members: tuple[IntArray, ...]  # for each group, which of its variables each factor has
     regions: tuple[IntArray, ...]  # and their atomic regions
 
     def blocks(self, matrix: FloatArray) -> list[FloatArray]:
@@ -68,9 +68,9 @@ class Placement(NamedTuple):
         return [p.reshape(len(p), len(m), -1) for p, m in zip(parts, self.members, strict=True)]
 
 
-def joined(blocks: list[FloatArray], dtype: type = float) -> FloatArray:
+def joined(blocks: list[FloatArray]) -> FloatArray:
     """Undo `Placement.blocks`."""
-    return np.concatenate([block.reshape(len(block), -1) for block in blocks], axis=1, dtype=dtype)
+    return np.concatenate([block.reshape(len(block), -1) for block in blocks], axis=1, dtype=float)
 
 
 def place(scaffold: Scaffold, prior: LeafPrior, scopes: Scopes) -> Placement:
