@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness.report import print_header, print_row, print_summary
 from benchmarks.peers import SEED
-from sumprod.bayes.weights import Sums
 from sumprod.circuit.circuit import Circuit, new_terms
 from sumprod.circuit.layers import LayerBuilder
 from sumprod.engine.layout import Layers
 from sumprod.engine.upward import score_tiles
 from sumprod.engine.workspace import SINGLE_FLOOR, lane_rows, missing_tiles, new_workspace
+from sumprod.fitting.weights import Sums
 from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.queries import rows
 from sumprod.queries.evidence import Evidence, translate

@@ -13,11 +13,11 @@ from benchmarks.harness.options import add_published, add_sets, data_parser
 from benchmarks.harness.report import print_header, print_row, print_summary
 from benchmarks.harness.timing import timed
 from benchmarks.peers import SEED, THREADS
-from sumprod.bayes.rows import training_rows
 from sumprod.bayes.shapes import Regions
 from sumprod.bayes.start import seeded
 from sumprod.bayes.sweep import Moves, sweep
 from sumprod.estimators.training import read_training
+from sumprod.fitting.rows import training_rows
 from sumprod.leaves.prior import LeafPrior
 
 WARM_SWEEPS, TIMED_SWEEPS = 10, 20

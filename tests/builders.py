@@ -134,6 +134,15 @@ def _shared_children(n_columns, rng):
     return builder.build(), scopes
 
 
+def _three_way(n_columns, rng):
+    """Outer products of three layers of different widths."""
+    builder, scopes = LayerBuilder(), np.array_split(rng.permutation(n_columns), 3)
+    a, b, c = (builder.leaf(width) for width in (2, 3, 2))
+    inner = builder.sum(2, [builder.outer([a, b, c]), builder.outer([c, a, b])])
+    builder.sum(1, [inner])
+    return builder.build(), scopes
+
+
 def _empty_scopes(n_columns, rng):
     """An empty leaf, and a sum of empty leaves, beside the columns."""
     builder, everything = LayerBuilder(), np.arange(n_columns)
@@ -148,6 +157,7 @@ SHAPES = {
     "hidden tree": _hidden_tree,
     "ragged tree": _ragged_tree,
     "shared children": _shared_children,
+    "three-way products": _three_way,
     "empty scopes": _empty_scopes,
 }
 

@@ -5,13 +5,12 @@ It shares with the sampler only the priors' numbers and the layout of a `State`.
 
 import numpy as np
 
-from sumprod.bayes.rows import tiled
-from sumprod.bayes.scaffold import place
-from sumprod.bayes.scopes import Scopes
 from sumprod.bayes.sweep import State
-from sumprod.bayes.tuning import PRIOR_SPREAD
 from sumprod.engine.layout import BINARY, CODE, LEAF, PRODUCT
 from sumprod.engine.workspace import missing_tiles, put_rows
+from sumprod.fitting.rows import tiled
+from sumprod.fitting.scaffold import Scopes, place
+from sumprod.fitting.tuning import PRIOR_SPREAD
 from sumprod.leaves.bernoulli import Bernoulli
 from sumprod.leaves.categorical import Categorical
 from sumprod.leaves.exponential import Exponential

@@ -10,10 +10,11 @@ import numpy as np
 from scipy import stats
 from scipy.special import logsumexp
 
-from sumprod.engine.layout import LEAF, NO_LAYER, PRODUCT
+from sumprod.engine.layout import LEAF, NO_LAYER, PRODUCT, SUM
 from sumprod.leaves.categorical import Levels
-from sumprod.leaves.exponential import Lomax
-from sumprod.leaves.gaussian import Student
+from sumprod.leaves.counts import BinomialLaw, PoissonLaw
+from sumprod.leaves.exponential import ExponentialLaw, Lomax
+from sumprod.leaves.gaussian import Normal, Student
 from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.number_leaves import LOG_STRAY
 from sumprod.leaves.poisson import NegativeBinomial
@@ -50,6 +51,14 @@ def scipy_law(law):
         return stats.t(law.dof, law.centre, law.scale)
     if isinstance(law, Lomax):
         return stats.lomax(law.shape, law.origin, law.scale)
+    if isinstance(law, Normal):
+        return stats.norm(*law)
+    if isinstance(law, ExponentialLaw):
+        return stats.expon(*law)
+    if isinstance(law, PoissonLaw):
+        return stats.poisson(*law)
+    if isinstance(law, BinomialLaw):
+        return stats.binom(*law)
     return stats.nbinom(law.shape, law.rate / (1 + law.rate))
 
 
@@ -83,11 +92,11 @@ def _log_latent_mass(part, lower, upper):
 
 def _log_part_between(part, least, greatest):
     least, greatest = np.maximum(least, part.least), np.minimum(greatest, part.greatest)
-    if isinstance(part.law, Levels | NegativeBinomial):
+    if isinstance(part.law, Levels | NegativeBinomial | PoissonLaw | BinomialLaw):
         if isinstance(part.law, Levels):
             values, log_masses = part.axis.atoms, np.log(part.law.probabilities.T)
         else:
-            values = np.arange(part.greatest + 1)
+            values = np.arange(min(part.greatest, 2000) + 1)
             log_masses = scipy_law(part.law).logpmf(values[:, None])
         inside = (least <= values) & (values <= greatest)
         return logsumexp(np.where(inside[..., None], log_masses, -np.inf), axis=1)
@@ -121,7 +130,7 @@ def _log_numbers(column, x):
     has_mass = axis.counted | np.isin(x, axis.atoms)
     parts = []
     for part in column.parts:
-        if isinstance(part.law, Student | Lomax):
+        if isinstance(part.law, Student | Normal | Lomax | ExponentialLaw):
             # A stray value scores as it would with no bounds, less a penalty.
             free = part._replace(least=-np.inf, greatest=np.inf)
             if axis.counted:
@@ -183,8 +192,10 @@ def unit_inputs(layers, layer, unit):
 
 
 def unit_factors(layers, layer, unit):
-    edge = layers.edge_start[layer]
-    return (layers.left[edge], unit), (layers.right[edge], unit)
+    left, right = layers.left[layers.edge_start[layer]], layers.right[layers.edge_start[layer]]
+    if layers.kind[layer] == PRODUCT:
+        return (left, unit), (right, unit)
+    return (left, unit // layers.width[right]), (right, unit % layers.width[right])
 
 
 @quietly
@@ -195,7 +206,7 @@ def log_root(circuit, tables):
         for unit in range(layers.width[layer]):
             if kind == LEAF:
                 value = sum((tables[j][:, k] for j, k in unit_leaves(circuit, layer, unit)), zero)
-            elif kind == PRODUCT:
+            elif kind != SUM:
                 value = sum(values[factor] for factor in unit_factors(layers, layer, unit))
             else:
                 terms = [
@@ -233,7 +244,7 @@ def induced_trees(circuit):
     def below(layer, unit):
         if layers.kind[layer] == LEAF:
             return [([], unit_leaves(circuit, layer, unit))]
-        if layers.kind[layer] == PRODUCT:
+        if layers.kind[layer] != SUM:
             return list(joined(unit_factors(layers, layer, unit)))
         return [
             ([index, *used], found)

@@ -21,7 +21,14 @@ class Outcome(NamedTuple):
         return self.failure or f"{self.value:.{digits}f} ({self.seconds:.1f} s)"
 
 
-def timed(function: Callable[..., Any], *arguments: Any) -> Outcome:
-    start = time.perf_counter()
+def timed(
+    function: Callable[..., Any], *arguments: Any, clock: Callable[[], float] = time.perf_counter
+) -> Outcome:
+    start = clock()
     value = function(*arguments)
-    return Outcome(value, time.perf_counter() - start)
+    return Outcome(value, clock() - start)
+
+
+def cpu_timed(function: Callable[..., Any], *arguments: Any) -> Outcome:
+    """Count this process's CPU seconds, which other work on the machine hardly changes."""
+    return timed(function, *arguments, clock=time.process_time)

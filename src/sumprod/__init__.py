@@ -8,12 +8,21 @@ if TYPE_CHECKING:
     from sumprod.errors import SumprodError as SumprodError
     from sumprod.errors import SumprodWarning as SumprodWarning
     from sumprod.estimators.bayesian import BayesianSPN as BayesianSPN
+    from sumprod.estimators.classifier import SPNClassifier as SPNClassifier
     from sumprod.estimators.conditions import Between as Between
     from sumprod.estimators.conditions import Not as Not
     from sumprod.estimators.imputer import SPNImputer as SPNImputer
+    from sumprod.estimators.infinite import InfiniteGMM as InfiniteGMM
+    from sumprod.estimators.infinite import InfiniteSPT as InfiniteSPT
+    from sumprod.estimators.learnspn import LearnSPN as LearnSPN
     from sumprod.estimators.loading import load as load
+    from sumprod.estimators.mixture import InfiniteSPNMixture as InfiniteSPNMixture
     from sumprod.estimators.outliers import SPNOutlierDetector as SPNOutlierDetector
+    from sumprod.estimators.random_spn import RandomSPN as RandomSPN
+    from sumprod.estimators.regressor import DSMGPRegressor as DSMGPRegressor
+    from sumprod.estimators.safe_classifier import SafeSPNClassifier as SafeSPNClassifier
     from sumprod.estimators.shapes import compare_shapes as compare_shapes
+    from sumprod.estimators.spn import SPN as SPN
     from sumprod.table.read import read_table as read_table
     from sumprod.table.write import write_table as write_table
 
@@ -24,9 +33,18 @@ _HOMES = {
     "BayesianSPN": "estimators.bayesian",
     "Between": "estimators.conditions",
     "Circuit": "circuit.circuit",
+    "DSMGPRegressor": "estimators.regressor",
+    "InfiniteGMM": "estimators.infinite",
+    "InfiniteSPNMixture": "estimators.mixture",
+    "InfiniteSPT": "estimators.infinite",
+    "LearnSPN": "estimators.learnspn",
     "Not": "estimators.conditions",
+    "RandomSPN": "estimators.random_spn",
+    "SPN": "estimators.spn",
+    "SPNClassifier": "estimators.classifier",
     "SPNImputer": "estimators.imputer",
     "SPNOutlierDetector": "estimators.outliers",
+    "SafeSPNClassifier": "estimators.safe_classifier",
     "SumprodError": "errors",
     "SumprodWarning": "errors",
     "compare_shapes": "estimators.shapes",

@@ -13,10 +13,9 @@ import pytest
 from sumprod.bayes import scopes as scopes_module
 from sumprod.bayes import sweep as sweep_module
 from sumprod.bayes import tuning
-from sumprod.bayes.scaffold import Scaffold
-from sumprod.bayes.scopes import Scopes
 from sumprod.bayes.sweep import Moves, sweep
 from sumprod.circuit.regions import balanced_regions, hidden_tree
+from sumprod.fitting.scaffold import Scaffold, Scopes
 from sumprod.leaves.domain import find_domain
 from sumprod.leaves.prior import LeafPrior, log_marginal
 from tests import builders, generative
@@ -40,7 +39,7 @@ def mixed_prior():
 def replicates(structure):
     rng, prior, found = np.random.default_rng(0), mixed_prior(), []
     tree, rank = hidden_tree(np.array([-1, 0, 0, 1, 1]), np.full(5, 2))
-    scaffold = Scaffold(tree if structure == "tree" else balanced_regions(2, 2, 2, 2))
+    scaffold = Scaffold.of(tree if structure == "tree" else balanced_regions(2, 2, 2, 2))
     while len(found) < N_REPLICATES:
         scopes = Scopes(np.arange(5), np.argsort(rank))
         if structure == "regions":

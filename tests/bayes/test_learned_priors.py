@@ -3,10 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import dirichlet_multinomial
 
-from sumprod.bayes.scaffold import Scaffold
-from sumprod.bayes.scopes import Scopes
-from sumprod.bayes.tuning import sample_tuning
 from sumprod.circuit.regions import hidden_tree
+from sumprod.fitting.scaffold import Scaffold, Scopes
+from sumprod.fitting.tuning import sample_tuning
 from sumprod.leaves.prior import LeafPrior
 from tests import builders, generative
 
@@ -14,7 +13,7 @@ from tests import builders, generative
 @pytest.mark.parametrize("total", [0.5, 20.0])
 def test_concentrations_move_to_planted_values(total):
     rng, k = np.random.default_rng(0), 200
-    sums = Scaffold(hidden_tree(np.array([-1, 0]), np.array([k, k]))[0]).sums
+    sums = Scaffold.of(hidden_tree(np.array([-1, 0]), np.array([k, k]))[0]).sums
     planted = np.repeat([1.6, 0.4], k // 2) * total / k
     counts = np.r_[rng.multinomial(500, rng.dirichlet(planted, k)).ravel(), np.full(k, 500.0)]
     concentration = sums.first_concentration()
@@ -38,7 +37,7 @@ def test_concentrations_move_to_planted_values(total):
 def test_leaf_scales_move_to_planted_values(kind, planted):
     rng, k = np.random.default_rng(0), 300
     prior = LeafPrior([builders.example_domain(kind)], False)
-    scaffold = Scaffold(hidden_tree(np.array([-1]), np.array([k]))[0])
+    scaffold = Scaffold.of(hidden_tree(np.array([-1]), np.array([k]))[0])
     state = generative.empty_state(scaffold, prior, Scopes(np.arange(1), np.arange(1)))
     for tallies in state.tallies:
         for x in generative.draw_leaf(prior, 0, state.log_tuning + planted, 30, rng):

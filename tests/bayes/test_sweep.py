@@ -8,12 +8,11 @@ from scipy.special import betaln, logsumexp, softmax
 from sumprod.bayes import sweep as sweep_module
 from sumprod.bayes import trees
 from sumprod.bayes.posterior import Posterior
-from sumprod.bayes.rows import training_rows
-from sumprod.bayes.scaffold import Scaffold
-from sumprod.bayes.scopes import Scopes
 from sumprod.bayes.sweep import Moves, sample_parameters, sweep
 from sumprod.circuit.circuit import Circuit, Terms
 from sumprod.circuit.regions import balanced_regions, hidden_tree
+from sumprod.fitting.rows import training_rows
+from sumprod.fitting.scaffold import Scaffold, Scopes
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.prior import LeafPrior
 from tests import builders, generative, reference
@@ -29,7 +28,7 @@ def start(structure, kinds, rng):
     if structure == "regions":
         graph = balanced_regions(2, 2, 2, 2)
         scopes = generative.draw_scopes(graph, len(kinds), 3.0, rng)
-    return generative.empty_state(Scaffold(graph), prior, scopes, 2.0), prior
+    return generative.empty_state(Scaffold.of(graph), prior, scopes, 2.0), prior
 
 
 def enumerate_trees(state, weights, leaves, row):
@@ -111,7 +110,7 @@ def test_scope_frequencies_match_the_enumerated_posterior():
     ]
 
     prior = LeafPrior([Domain(np.ones(2))] * 4, True)
-    scaffold, rows = Scaffold(balanced_regions(1, 2, 1, 1)), generative.as_rows(cells)
+    scaffold, rows = Scaffold.of(balanced_regions(1, 2, 1, 1)), generative.as_rows(cells)
     state = generative.empty_state(scaffold, prior, Scopes(np.zeros(4, int), np.arange(4)), alpha)
     visits = np.zeros((6000, len(sides)))
     for visit in visits:

@@ -1,16 +1,18 @@
 import warnings
+from pathlib import Path
+from runpy import run_path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from sumprod import BayesianSPN, SumprodWarning
+from sumprod import SumprodWarning
 
-QUICK = {"effort": 0.1, "random_state": 0, "n_jobs": 1}
-# Every density model joins the contract suite here, with settings that fit in a moment.
+# Every density model joins the contract suite by a `MODELS` dict in a file of `models/`.
 DENSITY_MODELS = {
-    "BayesianSPN": lambda **settings: BayesianSPN(**QUICK | settings),
-    "BayesianSPN-regions": lambda **settings: BayesianSPN("regions", **QUICK | settings),
+    name: new_model
+    for path in sorted(Path(__file__).with_name("models").glob("*.py"))
+    for name, new_model in run_path(path)["MODELS"].items()
 }
 
 

@@ -140,7 +140,8 @@ def test_very_many_distinct_strings_are_set_aside(new_model, rng):
 
 def test_thousands_of_columns_do_not_underflow(new_model, rng):
     array = 1.0 * (rng.random((24, 5000)) < np.linspace(0.3, 0.7, 24)[:, None])
-    model = new_model(effort=0.01, n_chains=1, n_draws=1, column_types="binary").fit(array)
+    model, tiny = new_model(column_types="binary"), {"effort": 0.01, "n_chains": 1, "n_draws": 1}
+    model.set_params(**{name: tiny[name] for name in tiny.keys() & model.get_params()}).fit(array)
     rows = 1.0 * (rng.random((2, 5000)) < 0.5)
     found = model.score_samples(rows)
     assert found.max() < -3000

@@ -56,7 +56,7 @@ def pieces(leaves, event):
 @pytest.mark.parametrize("drawn", [False, True])
 def test_points_and_events_equal_the_reference(kind, drawn):
     leaves, x = example(kind, drawn), builders.example_values(kind)[:40]
-    tolerance = 1e-4 if drawn and leaves.axis.counted else 1e-9  # See `Student.fine_width`.
+    tolerance = 1e-4 if drawn and leaves.axis.counted else 1e-9  # See `Normal.fine_width`.
     assert_scores_equal(
         leaves.log_point(x[:, None]), reference.leaf_log_values(leaves, x), tolerance
     )

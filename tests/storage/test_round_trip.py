@@ -10,11 +10,10 @@ from sklearn.exceptions import NotFittedError
 
 import sumprod
 from sumprod.bayes.posterior import Posterior
-from sumprod.bayes.scaffold import Scaffold, place
-from sumprod.bayes.scopes import Scopes
 from sumprod.bayes.sweep import State
 from sumprod.circuit.regions import hidden_tree
 from sumprod.estimators.loading import save
+from sumprod.fitting.scaffold import Scaffold, Scopes, place
 from sumprod.leaves.prior import MOST_FAMILIES
 from sumprod.storage import archive, posteriors
 
@@ -83,7 +82,7 @@ def test_a_circuit_of_ten_thousand_layers_saves_and_loads(fit, tmp_path):
     model = fit(table)
     prior, length = model._fit.posterior.prior, 3400
     graph, rank = hidden_tree(np.arange(length) - 1, np.full(length, 2))
-    scaffold = Scaffold(graph)
+    scaffold = Scaffold.of(graph)
     draw = State(
         scaffold,
         place(scaffold, prior, Scopes(rank[-1:], np.array([0]))),

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray
-from sumprod.bayes.affinity import Affinity
 from sumprod.bayes.planning import Plan
-from sumprod.bayes.rows import SUBSAMPLE_ROWS, Rows
 from sumprod.bayes.settings import Settings
-from sumprod.bayes.shapes import Regions
+from sumprod.bayes.shapes import Given, Regions
 from sumprod.bayes.start import clustered, seeded
 from sumprod.bayes.sweep import Moves, State, sweep
+from sumprod.fitting.affinity import Affinity
+from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows
 from sumprod.leaves.prior import LeafPrior
 
 _SWEEPS_BEFORE_LEARNING = 4  # Priors fitted to a first state would only keep it as it is.
@@ -23,6 +23,7 @@ _GROWTH = 4
 def first_state(
     plan: Plan, settings: Settings, prior: LeafPrior, affinity: Affinity, rows: Rows, rng: Generator
 ) -> State:
+    assert not isinstance(plan.shape, Given)
     if not isinstance(plan.shape, Regions):
         return clustered(*plan.shape.build(affinity, rng), prior, rows, settings.concentration, rng)
     if settings.first_scopes == "random":
@@ -47,7 +48,7 @@ class Sampler:
         """Sweep once, and return each row's log-likelihood under the parameters drawn."""
         settings, count = self.settings, len(self.trace)
         learn &= count >= _SWEEPS_BEFORE_LEARNING
-        move_scopes &= settings.learn_scopes and bool(self.state.scaffold.graph.outer.any())
+        move_scopes &= settings.learn_scopes and self.state.scaffold.has_free_scopes
         moves = Moves(
             scope_concentration=settings.scope_concentration if move_scopes else None,
             leaf_priors=learn and not self.prior.thesis and count % 3 == 0,

@@ -17,8 +17,8 @@ from sumprod.bayes.chain import Sampler, first_state
 from sumprod.bayes.crew import run_chains
 from sumprod.bayes.fit import table_affinity
 from sumprod.bayes.planning import Planner
-from sumprod.bayes.rows import Rows, tiled, training_rows
 from sumprod.bayes.settings import Settings
+from sumprod.fitting.rows import Rows, tiled, training_rows
 from sumprod.leaves.prior import LeafPrior
 from sumprod.queries.rows import Runner
 

@@ -13,15 +13,17 @@ from numpy.random import Generator
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes.advice import advise, climb, gain_of_doubling
-from sumprod.bayes.affinity import Affinity, measure_affinity
 from sumprod.bayes.chain import Sampler, first_state, sweep_sizes
 from sumprod.bayes.crew import run_chains
 from sumprod.bayes.planning import Plan, Planner
 from sumprod.bayes.posterior import Posterior
-from sumprod.bayes.rows import SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
 from sumprod.bayes.settings import Settings
+from sumprod.bayes.shapes import Given
 from sumprod.bayes.stacking import HeldOut, hold_out
+from sumprod.bayes.start import guided
 from sumprod.bayes.sweep import State
+from sumprod.fitting.affinity import Affinity, measure_affinity
+from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
 from sumprod.leaves.prior import LeafPrior
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.rows import Runner, score
@@ -84,7 +86,10 @@ def fit_posterior(
 
         def job(index: int, workers: int, swept: Callable[[], None]) -> _Burnt:
             plan, own = plans[index], streams[index]
-            state = first_state(plan, settings, prior, affinity, sample, own)
+            if isinstance(plan.shape, Given):
+                state = guided(plan.shape, prior, cells, sample, settings.concentration, own)
+            else:
+                state = first_state(plan, settings, prior, affinity, sample, own)
             sampler = Sampler(settings, prior, state, own, plan.sharpness, [], workers, swept)
             n_pooled = min(plan.burn_in // 5 + 1, plan.burn_in) if automatic else 0
             sampler.burn(sample, plan.burn_in - n_pooled)

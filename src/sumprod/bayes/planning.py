@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sumprod.arrays import FloatArray
-from sumprod.bayes.rows import SUBSAMPLE_ROWS, Rows
 from sumprod.bayes.settings import Settings
-from sumprod.bayes.shapes import Regions, Shape, Tree
+from sumprod.bayes.shapes import Given, Regions, Shape, Tree
 from sumprod.engine.layout import BINARY, CODE, QUADRATIC
 from sumprod.errors import SumprodError
+from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows
+from sumprod.fitting.start import MAX_PARAMETERS
 from sumprod.leaves.prior import LeafPrior
 
-MAX_PARAMETERS = 5e7  # of one chain
 _WORK_A_ROOT_CELL = 2.4e7
 _MOST_WORK = 4e10
 _USUAL_CHAINS = 8
@@ -74,6 +74,10 @@ class Planner:
         if isinstance(shape, Tree):
             n, k = shape
             return (n - 1) * k * k + k, k, n * k, n
+        if isinstance(shape, Given):
+            layers, n_terms = shape.scaffold.layers, len(shape.scopes.column)
+            leaves = n_terms * shape.scaffold.n_leaves / self.n_columns
+            return layers.weight_start[-1], leaves, layers.width.sum(), len(layers.kind) ** 0.5
         n_sums, n_leaves, n_partitions, depth = shape
         weights = 0.0
         for level in range(depth):
@@ -136,7 +140,9 @@ class Planner:
         given = self.settings
         n_chains = given.n_chains or max(self.n_chains // 4 * 2, 2)
         shape: Shape
-        if given.structure == "regions":
+        if isinstance(given.structure, Given):
+            shape = given.structure
+        elif given.structure == "regions":
             shape = Regions(
                 given.n_sums or 5, given.n_leaves or 10, given.n_partitions or 8, given.depth or 1
             )

@@ -10,6 +10,7 @@ from sumprod.arrays import FloatArray
 from sumprod.bayes.sweep import State
 from sumprod.circuit.circuit import Circuit, new_terms
 from sumprod.circuit.layers import mixture_layers, starts
+from sumprod.fitting.pins import with_indicators
 from sumprod.leaves.predictive import LeafTallies, column_leaves
 from sumprod.leaves.prior import LeafPrior
 
@@ -54,18 +55,19 @@ def _mixture(
     term_columns = np.concatenate([draw.placement.scopes.column for draw in draws])
     terms = new_terms(layers, np.concatenate(term_layers), term_columns)
     groups = [_leaf_tallies(prior, draws, index) for index in range(len(prior.groups))]
-    return Circuit(
-        layers, np.concatenate([*weights, shares]), terms, column_leaves(prior, groups, rng)
-    )
+    first_term = starts([len(own) for own in term_layers])
+    pins = [
+        np.add(d.scaffold.pins, (first, 0, 0)) for d, first in zip(draws, first_term, strict=False)
+    ]
+    columns = with_indicators(column_leaves(prior, groups, rng), terms, np.concatenate(pins))
+    return Circuit(layers, np.concatenate([*weights, shares]), terms, columns)
 
 
 def _leaf_tallies(prior: LeafPrior, draws: Sequence[State], index: int) -> LeafTallies:
     """Gather one group's leaves by variable, each variable's in the order of its terms."""
     group, found = prior.groups[index], []
     for draw in draws:
-        block = draw.placement.blocks(draw.tallies)[index]
-        member = np.repeat(draw.placement.members[index], len(block))
-        tallies = block.swapaxes(0, 1).reshape(-1, group.size)
+        member, tallies = draw.placement.by_leaf(draw.scaffold, draw.tallies, index)
         found.append((member, tallies, draw.log_tuning[group.variables[member]]))
     fields = [np.concatenate(field) for field in zip(*found, strict=True)]
     order = np.argsort(fields[0], kind="stable")

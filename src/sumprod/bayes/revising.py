@@ -12,11 +12,11 @@ from sumprod.bayes.chain import Sampler
 from sumprod.bayes.crew import run_chains
 from sumprod.bayes.fit import Fit, finish_chains
 from sumprod.bayes.posterior import Posterior
-from sumprod.bayes.rows import FINGERPRINTS, SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
 from sumprod.bayes.settings import Settings
 from sumprod.bayes.sweep import Moves, State, sweep
 from sumprod.circuit.circuit import Circuit
 from sumprod.engine.blocks import map_blocks
+from sumprod.fitting.rows import FINGERPRINTS, SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
 from sumprod.queries.rows import Runner
 
 N_FOLDS = 8

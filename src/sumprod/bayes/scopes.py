@@ -6,46 +6,13 @@ each partition's Dirichlet weights v, so v is drawn first and the columns then g
 v out gives the Dirichlet-multinomial prior of equation 5.17.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import BoolArray, FloatArray, IntArray
-from sumprod.circuit.layers import ranges, starts
-from sumprod.circuit.regions import RegionGraph
+from sumprod.circuit.regions import RegionGraph, Tier
 from sumprod.engine.gamma import draw_gammas
-
-
-class Scopes(NamedTuple):
-    """Pairs of an atomic region, counted among the atomic ones, and a column in its scope."""
-
-    region: IntArray  # (n_terms,) ascending
-    column: IntArray  # (n_terms,)
-
-
-class Tier(NamedTuple):
-    """Inner regions of one height, whose partitions all have `arity` children."""
-
-    regions: IntArray  # (n_regions,)
-    partition_start: IntArray  # (n_regions + 1,)
-    children: IntArray  # (n_partitions, arity)
-
-
-def find_tiers(graph: RegionGraph) -> list[Tier]:
-    """Return the inner regions from the bottom up, in sets that NumPy can treat together."""
-    height, arity = np.zeros((2, len(graph.width)), np.int64)
-    first_child = graph.child_start[graph.partition_start]
-    for region in np.flatnonzero(np.diff(graph.partition_start)):
-        height[region] = 1 + height[graph.children[slice(*first_child[region : region + 2])]].max()
-        arity[region] = np.diff(graph.child_start)[graph.partition_start[region]]
-    found = []
-    for level, n_children in np.unique(np.c_[height, arity][height > 0], axis=0):
-        regions = np.flatnonzero((height == level) & (arity == n_children))
-        children = graph.children[ranges(first_child[regions], np.diff(first_child)[regions])]
-        n_partitions = np.diff(graph.partition_start)[regions]
-        found.append(Tier(regions, starts(n_partitions), children.reshape(-1, n_children)))
-    return found
+from sumprod.fitting.scaffold import Scopes
 
 
 def _scope_sizes(graph: RegionGraph, tiers: list[Tier], scopes: Scopes) -> IntArray:

@@ -1,9 +1,9 @@
 """What a user may set of a Bayesian fit. None leaves a setting to be chosen from the table."""
 
-from collections.abc import Hashable
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+from sumprod.bayes.shapes import Given
+from sumprod.checks import require_choice, require_number, require_whole
 from sumprod.errors import SumprodError
 
 _CHOICES = {
@@ -30,7 +30,7 @@ _OF_TREES = ("n_states", "n_hidden")
 
 
 class Settings(NamedTuple):
-    structure: str
+    structure: str | Given
     effort: float
     n_sums: int | None
     n_leaves: int | None
@@ -66,17 +66,10 @@ class Settings(NamedTuple):
 
 
 def _check(name: str, value: Any) -> None:
-    shown = " ".join(repr(value).split())
     if name in _CHOICES:
-        if not (isinstance(value, Hashable) and value in _CHOICES[name]):
-            choices = " or ".join(map(repr, _CHOICES[name]))
-            raise SumprodError(f"{name} must be {choices}, not {shown}.")
-    elif value is not None or name in ("effort", "scope_concentration"):
-        kind, noun = (Integral, "a whole number") if name in _COUNTS else (Real, "a number")
-        least, greatest = (_COUNTS | _AMOUNTS)[name]
-        if isinstance(value, bool) or not (
-            isinstance(value, kind) and least <= float(value) <= greatest
-        ):
-            raise SumprodError(
-                f"{name} must be {noun} from {least:g} to {greatest:g}, not {shown}."
-            )
+        require_choice(name, value, _CHOICES[name])
+    elif name in _COUNTS:
+        if value is not None:
+            require_whole(name, value, *_COUNTS[name])
+    elif value is not None or name != "concentration":
+        require_number(name, value, *_AMOUNTS[name])

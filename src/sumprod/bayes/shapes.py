@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import IntArray
-from sumprod.bayes.affinity import Affinity, group_columns, halve_columns, spanning_tree
-from sumprod.bayes.scaffold import Scaffold
-from sumprod.bayes.scopes import Scopes, sample_scopes
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.bayes.scopes import sample_scopes
 from sumprod.circuit.regions import balanced_regions, hidden_tree
+from sumprod.fitting.affinity import Affinity, group_columns, halve_columns, spanning_tree
+from sumprod.fitting.scaffold import Scaffold, Scopes
 
 
 class Tree(NamedTuple):
@@ -35,7 +35,7 @@ class Tree(NamedTuple):
         )
         graph, region = hidden_tree(parent, np.full(len(sizes), self.n_states))
         columns = np.argsort(region[group], kind="stable")
-        return Scaffold(graph), Scopes(region[group][columns], columns)
+        return Scaffold.of(graph), Scopes(region[group][columns], columns)
 
 
 class Regions(NamedTuple):
@@ -66,16 +66,36 @@ class Regions(NamedTuple):
 
         divide(np.arange(len(similarity)), self.depth)
         regions = np.repeat(np.arange(len(found)), [len(columns) for columns in found])
-        return Scaffold(balanced_regions(*self)), Scopes(regions, np.concatenate(found))
+        return Scaffold.of(balanced_regions(*self)), Scopes(regions, np.concatenate(found))
 
     def build_at_random(
         self, n_columns: int, concentration: float, rng: Generator
     ) -> tuple[Scaffold, Scopes]:
         """Draw the first scopes from their prior, as the thesis does."""
-        scaffold, none = Scaffold(balanced_regions(*self)), np.empty(0, np.int64)
+        scaffold, none = Scaffold.of(balanced_regions(*self)), np.empty(0, np.int64)
         silent = np.zeros((len(scaffold.leaf_layers), n_columns))
-        graph, tiers = scaffold.graph, scaffold.tiers
+        graph, tiers = scaffold.regions, scaffold.tiers
         return scaffold, sample_scopes(graph, tiers, Scopes(none, none), silent, concentration, rng)
 
 
-Shape = Tree | Regions
+class Guide(NamedTuple):
+    """What a given circuit makes of some rows: a chain starts there, to keep its sense."""
+
+    weights: FloatArray
+    rows: IntArray
+    term: IntArray  # (n_rows, n_columns) of the leaf that each cell goes to
+    unit: IntArray
+
+
+class Given(NamedTuple):
+    """A structure of the user's, whose parameters alone are sampled (Trapp 2020, section 5.2)."""
+
+    scaffold: Scaffold
+    scopes: Scopes
+    guide: Guide | None = None
+
+    def __str__(self) -> str:
+        return f"given: {len(self.scaffold.layers.kind):,} layers"
+
+
+Shape = Tree | Regions | Given

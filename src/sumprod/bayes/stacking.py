@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.special import logsumexp
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.bayes.rows import Rows
+from sumprod.fitting.rows import Rows
 
 _HELD_SHARE = 0.12
 _PRIOR_ROWS = 2.0  # for each chain: with few held-out rows, the shares stay near even

@@ -1,31 +1,19 @@
 """First states. Where a chain starts matters: leaves that begin alike are slow to part."""
 
-from typing import Any
-
 import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray
-from sumprod.bayes.rows import Rows
-from sumprod.bayes.scaffold import Scaffold, joined, place
-from sumprod.bayes.scopes import Scopes
+from sumprod.bayes.shapes import Given
 from sumprod.bayes.sweep import Moves, State, sweep
 from sumprod.circuit.regions import hidden_tree
-from sumprod.engine.layout import CODE
+from sumprod.fitting.rows import Rows
+from sumprod.fitting.scaffold import Scaffold, Scopes, joined, place
+from sumprod.fitting.seeds import assigned_tallies, dilution, seed_tallies
 from sumprod.leaves.prior import MOST_FAMILIES, LeafPrior
 
 CLUSTERING_SWEEPS = 6
-_COLUMNS_A_TYPICAL_ROW = 20
-_TYPICAL_TILES = 8
 _LEAK = 0.3  # the share of a cluster's rows that start out in another state of a child
-
-
-def _statistics(prior: LeafPrior, index: int, x: FloatArray) -> FloatArray:
-    """Return what cells of one group's variables add to a leaf's tallies, on a new last axis."""
-    group, x = prior.groups[index], x[..., None].astype(float)
-    if prior.form[group.variables[0]] == CODE:
-        return 1.0 * (x == np.arange(group.size))
-    return np.where(np.isnan(x), 0, x ** np.arange(group.size))
 
 
 def seeded(
@@ -36,33 +24,32 @@ def seeded(
     concentration: float | None,
     rng: Generator,
 ) -> State:
-    """Give each leaf one row of its own, diluted by typical rows.
-
-    The wider the table, the more they dilute it, or a few lucky leaves would win every row.
-    """
-    placement, lanes = place(scaffold, prior, scopes), rows.copies.shape[1]
-    usable = np.flatnonzero(rows.copies)
-    tile, lane = np.divmod(
-        rng.choice(usable, (scaffold.n_leaves, len(scaffold.leaf_layers))), lanes
-    )
-    n_typical, blocks = len(prior.domains) / _COLUMNS_A_TYPICAL_ROW, []
-    sample = rows.first(_TYPICAL_TILES * lanes)
-    for index, group in enumerate(prior.groups):
-        members, regions = placement.members[index], placement.regions[index]
-        own = rows.cells[tile[:, regions], group.variables[members], lane[:, regions]]
-        typical: Any = sum(
-            weights @ _statistics(prior, index, cells[group.variables])
-            for cells, weights in zip(sample.cells, sample.weights(), strict=True)
-        ) / max(sample.weights().sum(), 1e-9)
-        blocks.append(_statistics(prior, index, own) + n_typical * typical[members])
+    placement = place(scaffold, prior, scopes)
     return State(
         scaffold,
         placement,
-        counts=np.ones(scaffold.layers.weight_start[-1]) * (1 + n_typical),
-        tallies=joined(blocks),
+        counts=np.ones(scaffold.layers.weight_start[-1]) * (1 + dilution(prior)),
+        tallies=seed_tallies(scaffold, placement, prior, rows, rng),
         concentration=scaffold.sums.first_concentration(concentration),
         log_tuning=np.zeros((len(prior.form), MOST_FAMILIES)),
     )
+
+
+def guided(
+    given: Given,
+    prior: LeafPrior,
+    cells: FloatArray,
+    rows: Rows,
+    concentration: float | None,
+    rng: Generator,
+) -> State:
+    scaffold, scopes, guide = given
+    state = seeded(scaffold, scopes, prior, rows, concentration, rng)
+    if guide is None:
+        return state
+    chosen = cells[guide.rows], guide.term, guide.unit
+    tallies = assigned_tallies(scaffold, state.placement, prior, *chosen, rng)
+    return state._replace(counts=guide.weights * len(guide.rows), tallies=tallies)
 
 
 def clustered(
@@ -75,7 +62,7 @@ def clustered(
 ) -> State:
     """Start a hidden tree as a mixture: state k of every variable is cluster k of the rows."""
     n_states, columns = scaffold.n_leaves, np.arange(len(prior.domains))
-    flat = Scaffold(hidden_tree(np.array([-1]), np.array([n_states]))[0])
+    flat = Scaffold.of(hidden_tree(np.array([-1]), np.array([n_states]))[0])
     mixture = seeded(flat, Scopes(0 * columns, columns), prior, rows, concentration, rng)
     for _ in range(CLUSTERING_SWEEPS):
         mixture, _ = sweep(mixture, prior, rows, Moves(), rng)

@@ -7,15 +7,16 @@ from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from sumprod.arrays import FloatArray
-from sumprod.bayes.rows import Rows
-from sumprod.bayes.scaffold import Placement, Scaffold, place
 from sumprod.bayes.scopes import sample_scopes
-from sumprod.bayes.trees import sample_trees, scope_tallies, watched_blocks, watched_in_scope
-from sumprod.bayes.tuning import sample_tuning
+from sumprod.bayes.trees import sample_trees, watched_blocks, watched_in_scope
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.engine.layout import Leaves
 from sumprod.engine.streams import new_key
 from sumprod.engine.tallies import Tallies
+from sumprod.fitting.pins import pinned_parameters
+from sumprod.fitting.rows import Rows
+from sumprod.fitting.scaffold import Placement, Scaffold, place, scope_tallies
+from sumprod.fitting.tuning import sample_tuning
 from sumprod.leaves.prior import LeafPrior, draw_parameters, log_marginal
 
 _NUMBERS_A_TASK = 24_000
@@ -61,10 +62,13 @@ def sweep(
     if moves.scope_concentration:
         state = _move_scopes(state, prior, sums, moves.scope_concentration, rng, workers)
     else:
-        state = state._replace(tallies=scope_tallies(state.placement, prior, sums))
+        state = state._replace(tallies=scope_tallies(state.scaffold, state.placement, prior, sums))
     state = state._replace(counts=sums.weights)
+    if len(state.scaffold.pins):  # An indicator's rows say nothing of the other leaves' prior.
+        state.tallies.flat[pinned_parameters(state.scaffold.pins, state.placement, prior)[0]] = 0
     if moves.leaf_priors:
-        log_tuning = sample_tuning(prior, state.placement, state.tallies, state.log_tuning, rng)
+        blocks = state.placement.blocks(state.tallies)
+        log_tuning = sample_tuning(prior, state.placement.members, blocks, state.log_tuning, rng)
         state = state._replace(log_tuning=log_tuning)
     if moves.concentrations:
         state = state._replace(
@@ -102,6 +106,9 @@ def sample_parameters(
         drawn[...] = draw_parameters(options, tallies, streams[index])
 
     map_blocks(draw, range(-1, len(tasks)), 1 if small else workers)
+    if len(state.scaffold.pins):
+        places, values = pinned_parameters(state.scaffold.pins, placement, prior)
+        parameters.flat[places] = values
     return weights, placement.leaves._replace(parameters=parameters.ravel())
 
 
@@ -131,10 +138,10 @@ def _move_scopes(
     if len(prior.form) > len(prior.domains):
         log_marginals = np.add.reduceat(log_marginals, prior.first_variable[:-1], axis=1)
     scopes = sample_scopes(
-        scaffold.graph, scaffold.tiers, state.placement.scopes, log_marginals, concentration, rng
+        scaffold.regions, scaffold.tiers, state.placement.scopes, log_marginals, concentration, rng
     )
 
     placement = place(scaffold, prior, scopes)
     return state._replace(
-        placement=placement, tallies=watched_in_scope(placement, prior, sums, n_leaves)
+        placement=placement, tallies=watched_in_scope(scaffold, placement, prior, sums)
     )

@@ -5,14 +5,14 @@ from itertools import pairwise
 import numpy as np
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.bayes.rows import Rows
-from sumprod.bayes.scaffold import Placement, Scaffold
 from sumprod.circuit.layers import starts
 from sumprod.engine.blocks import map_blocks, split
-from sumprod.engine.layout import CODE, Leaves
+from sumprod.engine.layout import Leaves
 from sumprod.engine.sampled import new_visits
 from sumprod.engine.tallies import Ledger, Tallies, tally_tiles
 from sumprod.engine.workspace import SINGLE_FLOOR, lane_rows, new_workspace
+from sumprod.fitting.rows import Rows
+from sumprod.fitting.scaffold import Placement, Scaffold, add_visits, scope_tallies
 from sumprod.leaves.prior import LeafPrior
 
 _STEPS_WORTH_A_THREAD = 2**22
@@ -33,7 +33,7 @@ def sample_trees(
     """
     layers, n_tiles = scaffold.layers, len(rows.cells)
     log_values = lane_rows(n_tiles, dtype=np.float32)
-    n_leaves, lanes = len(scaffold.leaf_layers) * scaffold.n_leaves, log_values.shape[1]
+    n_leaves, lanes = int(scaffold.is_leaf.sum()), log_values.shape[1]
     offset, stride = (
         _watch_offsets(watched) if watched else (np.empty(0, np.int64), leaves.stride[0])
     )
@@ -76,25 +76,11 @@ def _watch_offsets(prior: LeafPrior) -> tuple[IntArray, int]:
     return first[prior.group_of] + prior.member * sizes[prior.group_of], int(first[-1])
 
 
-def _add_visits(prior: LeafPrior, blocks: list[FloatArray], visits: list[FloatArray]) -> None:
-    for group, block, own in zip(prior.groups, blocks, visits, strict=True):
-        if prior.form[group.variables[0]] != CODE:
-            block[..., 0] += own
-
-
-def scope_tallies(placement: Placement, prior: LeafPrior, sums: Tallies) -> FloatArray:
-    """Return the tallies of leaves that watched only their own scopes."""
-    matrix = sums.leaves.reshape(-1, placement.group_start[-1])
-    visits = sums.visits.reshape(-1, len(matrix))
-    _add_visits(prior, placement.blocks(matrix), [visits[own].T for own in placement.regions])
-    return matrix
-
-
 def watched_in_scope(
-    placement: Placement, prior: LeafPrior, sums: Tallies, n_leaves: int
+    scaffold: Scaffold, placement: Placement, prior: LeafPrior, sums: Tallies
 ) -> FloatArray:
     """Return the tallies under some scopes, from leaves that watched every variable."""
-    offset, stride = _watch_offsets(prior)
+    (offset, stride), n_leaves = _watch_offsets(prior), scaffold.n_leaves
     places = [
         (regions * n_leaves * stride + offset[group.variables[members]])[:, None]
         + np.arange(group.size)
@@ -103,7 +89,7 @@ def watched_in_scope(
         )
     ]
     own = sums.leaves.take(np.concatenate(places, axis=None) + np.c_[:n_leaves] * stride)
-    return scope_tallies(placement, prior, sums._replace(leaves=own))
+    return scope_tallies(scaffold, placement, prior, sums._replace(leaves=own))
 
 
 def watched_blocks(prior: LeafPrior, sums: Tallies) -> tuple[IntArray, list[FloatArray]]:
@@ -115,5 +101,5 @@ def watched_blocks(prior: LeafPrior, sums: Tallies) -> tuple[IntArray, list[Floa
         matrix[reached, first:stop].reshape(len(reached), len(group.variables), group.size)
         for group, (first, stop) in zip(prior.groups, bounds, strict=True)
     ]
-    _add_visits(prior, blocks, [sums.visits[reached, None]] * len(blocks))
+    add_visits(prior, blocks, [sums.visits[reached, None]] * len(blocks))
     return reached, blocks

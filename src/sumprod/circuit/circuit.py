@@ -9,8 +9,9 @@ import numpy as np
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.layers import edge_sizes, new_layers, ranges, starts
 from sumprod.engine import layout
-from sumprod.engine.layout import NO_LAYER, PRODUCT, SUM, Layers, Slots
+from sumprod.engine.layout import NO_LAYER, OUTER, PRODUCT, SUM, Layers, Slots
 from sumprod.leaves.column import ColumnLeaves
+from sumprod.table.schema import Schema
 
 
 class Terms(NamedTuple):
@@ -41,6 +42,7 @@ class Circuit:
     weights: FloatArray
     terms: Terms
     columns: tuple[ColumnLeaves, ...]
+    schema: Schema | None = None  # what the columns are, in a fitted model's circuit
 
     def __repr__(self) -> str:
         return (
@@ -52,10 +54,14 @@ class Circuit:
         return Circuit._unpickled, tuple(getattr(self, field.name) for field in fields(self))
 
     @staticmethod
-    def _unpickled(layers: Layers, weights: FloatArray, terms: Terms, columns: Any) -> "Circuit":
+    def _unpickled(layers: Layers, weights: FloatArray, terms: Terms, *others: Any) -> "Circuit":
         """Copy the arrays: joblib may map them read-only, and every pass would compile again."""
         layers, terms = Layers(*map(np.array, layers)), Terms(*map(np.array, terms))
-        return Circuit(layers, np.array(weights), terms, columns)
+        return Circuit(layers, np.array(weights), terms, *others)
+
+    def __deepcopy__(self, memo: dict) -> "Circuit":
+        """A circuit never changes."""
+        return self
 
     @cached_property
     def leaves_per_column(self) -> IntArray:
@@ -101,10 +107,11 @@ class Circuit:
         sizes = np.where(layers.kind[layer[parent]] == SUM, edge_sizes(layers)[edge], 1)
         position = ranges(np.zeros_like(sizes), sizes)
         edge, parent = np.repeat(edge, sizes), np.repeat(parent, sizes)
-        multiplied = layers.kind[layer[parent]] == PRODUCT
-        a, b = np.where(
-            multiplied, unit[parent], np.divmod(position, layers.width[layers.right[edge]])
+        multiplied = layers.kind[layer[parent]] != SUM
+        pair = np.divmod(
+            np.where(multiplied, unit[parent], position), layers.width[layers.right[edge]]
         )
+        a, b = np.where(layers.kind[layer[parent]] == PRODUCT, unit[parent], pair)
         left = np.where(layers.left[edge] == NO_LAYER, NO_LAYER, first[layers.left[edge]] + a)
         right = first[layers.right[edge]] + b
 
@@ -112,9 +119,8 @@ class Circuit:
         kept = multiplied.copy()
         kept[~multiplied] = self.weights > 0
         n_kept = np.bincount(parent[kept], minlength=first[-1])
-        narrow = new_layers(
-            layers.kind[layer], np.ones_like(layer), n_kept, left[kept], right[kept]
-        )
+        kind = np.where(layers.kind == OUTER, PRODUCT, layers.kind)
+        narrow = new_layers(kind[layer], np.ones_like(layer), n_kept, left[kept], right[kept])
         n_terms = np.diff(terms.start)[layer]
         term = ranges(terms.start[layer], n_terms)
         first_leaf = terms.first_leaf[term] + np.repeat(unit, n_terms)

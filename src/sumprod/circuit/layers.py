@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sumprod.arrays import IntArray
-from sumprod.engine.layout import LEAF, NO_LAYER, PRODUCT, SUM, Layers, parent_of_edges
+from sumprod.engine.layout import LEAF, NO_LAYER, OUTER, PRODUCT, SUM, Layers, parent_of_edges
 
 
 def starts(lengths: IntArray | Sequence[int]) -> IntArray:
@@ -41,7 +41,7 @@ def sum_starts(layers: Layers) -> IntArray:
 
 
 class LayerBuilder:
-    """Collects layers, children first. Every method returns the new layer's number."""
+    """Collects layers, children first. A new layer is known by its number."""
 
     def __init__(self) -> None:
         self.width: list[int] = []
@@ -65,6 +65,13 @@ class LayerBuilder:
         for child in children[1:]:
             layer = self._add(PRODUCT, self.width[layer], [(layer, child)])
         return layer
+
+    def outer(self, children: Sequence[int]) -> int | tuple[int, int]:
+        """Return the outer product of layers as an input for `sum`; the last varies fastest."""
+        layer = children[0]
+        for child in children[1:-1]:
+            layer = self._add(OUTER, self.width[layer] * self.width[child], [(layer, child)])
+        return (layer, children[-1]) if len(children) > 1 else layer
 
     def sum(self, width: int, inputs: Sequence[int | tuple[int, int]]) -> int:
         """Mix the units of layers, and the outer products of pairs of layers."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sumprod.arrays import BoolArray, IntArray
-from sumprod.circuit.layers import LayerBuilder, starts
+from sumprod.circuit.layers import LayerBuilder, ranges, starts
 from sumprod.engine.layout import Layers
 
 
@@ -14,7 +14,7 @@ class RegionGraph(NamedTuple):
     """A computational graph with no scopes yet. Children come before parents; the root is last.
 
     An atomic region has no partitions and holds leaves; any other holds sums. A partition takes the
-    outer product of its two children, or the element-wise product of any number.
+    outer product of its children, or their element-wise product.
     """
 
     width: IntArray  # (n_regions,)
@@ -26,6 +26,30 @@ class RegionGraph(NamedTuple):
     @property
     def atomic(self) -> IntArray:
         return np.flatnonzero(np.diff(self.partition_start) == 0)
+
+
+class Tier(NamedTuple):
+    """Inner regions of one height, whose partitions all have `arity` children."""
+
+    regions: IntArray  # (n_regions,)
+    partition_start: IntArray  # (n_regions + 1,)
+    children: IntArray  # (n_partitions, arity)
+
+
+def find_tiers(graph: RegionGraph) -> list[Tier]:
+    """Return the inner regions from the bottom up, in sets that NumPy can treat together."""
+    height, arity = np.zeros((2, len(graph.width)), np.int64)
+    first_child = graph.child_start[graph.partition_start]
+    for region in np.flatnonzero(np.diff(graph.partition_start)):
+        height[region] = 1 + height[graph.children[slice(*first_child[region : region + 2])]].max()
+        arity[region] = np.diff(graph.child_start)[graph.partition_start[region]]
+    found = []
+    for level, n_children in np.unique(np.c_[height, arity][height > 0], axis=0):
+        regions = np.flatnonzero((height == level) & (arity == n_children))
+        children = graph.children[ranges(first_child[regions], np.diff(first_child)[regions])]
+        n_partitions = np.diff(graph.partition_start)[regions]
+        found.append(Tier(regions, starts(n_partitions), children.reshape(-1, n_children)))
+    return found
 
 
 class RegionBuilder:
@@ -103,8 +127,6 @@ def compile_regions(graph: RegionGraph) -> Layers:
         for partition in range(partition_start[region], partition_start[region + 1]):
             found = children[child_start[partition] : child_start[partition + 1]]
             factors = [layer_of[child] for child in found]
-            inputs.append(
-                (factors[0], factors[1]) if outer[partition] else builder.product(factors)
-            )
+            inputs.append(builder.outer(factors) if outer[partition] else builder.product(factors))
         layer_of.append(builder.sum(n_units, inputs) if inputs else builder.leaf(n_units))
     return builder.build()

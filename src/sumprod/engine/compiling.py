@@ -15,14 +15,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Nothing compiled allocates, so reference counting is off: it would dominate narrow layers.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_FINGERPRINT = hashlib.sha256(_SOURCES).hexdigest()[:12]
+
+
+@cache
+def _fingerprint(folder: Path) -> str:
+    """Digest the engine's sources and those of the folder that a function comes from."""
+    paths = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
 
 
 def entry(function: Function) -> Function:
     """Compile a function that Python calls."""
     # Numba's cache would miss an edit to a helper in another file; a new name cannot be stale.
-    function.__qualname__ += f"_{_FINGERPRINT}"
+    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable: compile in every process.
         compiled.enable_caching()

@@ -7,14 +7,15 @@ So what the rest of a row says of a cell survives, however unlikely that cell is
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sumprod.arrays import BoolArray, FloatArray
 from sumprod.engine.compiling import inlined, step
 from sumprod.engine.elementary import exp
 from sumprod.engine.lanes import Lanes, larger, load, store
-from sumprod.engine.layout import NO_LAYER, SCALE, SLACK, UNITS, Layers, Slots
+from sumprod.engine.layout import NO_LAYER, OUTER, SCALE, SLACK, UNITS, Layers, Slots
 from sumprod.engine.upward import absorb_slack, dot, multiply, rescale
-from sumprod.engine.workspace import Workspace
+from sumprod.engine.workspace import Workspace, lane_rows
 
 
 class Derivatives(NamedTuple):
@@ -23,6 +24,12 @@ class Derivatives(NamedTuple):
     slots: Slots  # planned as for the upward pass
     values: FloatArray  # (slots.n_rows, lanes)
     begun: BoolArray  # (n_layers,)
+
+
+def new_derivatives(slots: Slots, dtype: DTypeLike) -> Derivatives:
+    return Derivatives(
+        slots, lane_rows(slots.n_rows, dtype=dtype), np.empty(len(slots.block), bool)
+    )
 
 
 @inlined
@@ -34,6 +41,19 @@ def arrive(down: Derivatives, layer: int, width: int, is_root: bool) -> None:
         store(down.values, own + SLACK, 0.0)
         for row in range(own + UNITS, own + UNITS + width):
             store(down.values, row, 1.0)
+
+
+@inlined
+def leaf_flows(
+    slots: Slots, work: Workspace, down: Derivatives, layer: int, width: int, log_root: Lanes
+) -> int:
+    """Turn a leaf layer's derivatives into flows, and return their first row."""
+    own = down.slots.block[layer]
+    multiply(down.values, own, work.values, slots.block[layer], width, down.values, own)
+    factor = exp(load(down.values, own + SCALE) - log_root)
+    for row in range(own + UNITS, own + UNITS + width):
+        store(down.values, row, load(down.values, row) * factor)
+    return own + UNITS
 
 
 @inlined
@@ -77,7 +97,7 @@ def through_product(
 
 
 @step
-def through_sum(
+def through_edges(
     layers: Layers,
     weights: FloatArray,
     slots: Slots,
@@ -85,7 +105,8 @@ def through_sum(
     down: Derivatives,
     layer: int,
 ) -> None:
-    values, below = work.values, down.values
+    """Pass a sum layer's derivative on, or an outer layer's, which has no weights."""
+    values, below, weightless = work.values, down.values, layers.kind[layer] == OUTER
     own, width, column = down.slots.block[layer], layers.width[layer], layers.weight_start[layer]
     n_inputs = (layers.weight_start[layer + 1] - column) // width
     for edge in range(layers.edge_start[layer], layers.edge_start[layer + 1]):
@@ -109,7 +130,10 @@ def through_sum(
                     store(below, out + row, 0.0)
             for a in range(UNITS, UNITS + n_left):
                 for b in range(UNITS, UNITS + n_right):
-                    pair = dot(weights, column, n_inputs, below, own + UNITS, width)
+                    if weightless:
+                        pair = load(below, own + b + (a - UNITS) * n_right)
+                    else:
+                        pair = dot(weights, column, n_inputs, below, own + UNITS, width)
                     add(below, to_left + a, pair * load(values, rights + b))
                     add(below, to_right + b, pair * load(values, lefts + a))
                     column += 1

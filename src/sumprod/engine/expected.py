@@ -10,13 +10,20 @@ import numpy as np
 from numba import uint64
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.engine.compiling import entry, inlined, step
-from sumprod.engine.derivatives import Derivatives, add, arrive, through_product, through_sum
-from sumprod.engine.elementary import exp, log
+from sumprod.engine.compiling import entry, step
+from sumprod.engine.derivatives import (
+    Derivatives,
+    add,
+    arrive,
+    leaf_flows,
+    through_edges,
+    through_product,
+)
+from sumprod.engine.elementary import log
 from sumprod.engine.lanes import filled, larger, load, store, where
 from sumprod.engine.layout import LEAF, PRODUCT, SCALE, SLACK, UNITS, Layers, Leaves, Slots
 from sumprod.engine.leaf_layer import begin, log_factors, read_tile, sum_constants
-from sumprod.engine.upward import TOLERANCE, dot, multiply, upward
+from sumprod.engine.upward import TOLERANCE, dot, upward
 from sumprod.engine.workspace import Workspace
 
 
@@ -61,33 +68,14 @@ def expect_tiles(
             if layers.kind[layer] == PRODUCT:
                 through_product(layers, slots, work, down, layer)
             elif layers.kind[layer] != LEAF:
-                through_sum(layers, weights, slots, work, down, layer)
+                through_edges(layers, weights, slots, work, down, layer)
             elif len(readout.table):
-                flows = _flows(layers, slots, work, down, layer, log_values, tile)
+                flows = leaf_flows(slots, work, down, layer, width, load(log_values, tile))
                 _add_expectations(leaves, down.values, flows, layer, width, readout, outputs, first)
             else:
                 _weigh_leaves(leaves, work, slots, down, layer, width, readout, outputs, first)
                 spoilt = _doubtful(leaves, down, layer, width, readout, outputs, first)
                 store(log_values, tile, where(spoilt, np.nan, load(log_values, tile)))
-
-
-@inlined
-def _flows(
-    layers: Layers,
-    slots: Slots,
-    work: Workspace,
-    down: Derivatives,
-    layer: int,
-    log_values: FloatArray,
-    tile: int,
-) -> int:
-    """Turn a leaf layer's derivatives into flows, and return their first row."""
-    own, width = down.slots.block[layer], layers.width[layer]
-    multiply(down.values, own, work.values, slots.block[layer], width, down.values, own)
-    factor = exp(load(down.values, own + SCALE) - load(log_values, tile))
-    for row in range(own + UNITS, own + UNITS + width):
-        store(down.values, row, load(down.values, row) * factor)
-    return own + UNITS
 
 
 @step

@@ -159,6 +159,27 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic
+def inner(typing: Any, a: Any, b: Any) -> Any:
+    """Return the sum over lanes of a · b."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def part(vector: Any, start: int, n: int) -> Any:
+            chosen = ir.VectorType(ir.IntType(32), n)(list(range(start, start + n)))
+            return builder.shuffle_vector(vector, vector, chosen)
+
+        # Two chains of fused multiply-adds, a register wide each; then halves are added.
+        n, chains = a.count // 4, None
+        for start in range(0, a.count, n):
+            term = _arithmetic("fmul")(builder, *(part(value, start, n) for value in values))
+            chains = term if chains is None else _arithmetic("fadd")(builder, chains, term)
+        while n := n // 2:
+            chains = builder.fadd(part(chains, 0, n), part(chains, n, n))
+        return builder.extract_element(chains, ir.IntType(32)(0))
+
+    return a.dtype(a, b), emit
+
+
+@intrinsic
 def lane_count(typing: Any, tiles: Any) -> Any:
     """Return the number of lanes as a compile-time constant."""
     return types.int64(tiles), lambda *_: ir.IntType(64)(LanesType(tiles.dtype).count)

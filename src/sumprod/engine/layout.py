@@ -7,7 +7,7 @@ import numpy as np
 
 from sumprod.arrays import BoolArray, FloatArray, IntArray
 
-LEAF, PRODUCT, SUM = range(3)
+LEAF, PRODUCT, SUM, OUTER = range(4)
 NO_LAYER = -1
 
 
@@ -17,7 +17,8 @@ class Layers(NamedTuple):
     An edge names two layers. A product layer has one edge and multiplies the two unit by unit.
     A sum layer mixes the outer products of all its edges; an edge whose left is `NO_LAYER` stands
     for the units of its right alone. A sum's weights are a (width, inputs) matrix whose columns
-    run over edges, then left units, then right units.
+    run over edges, then left units, then right units. An outer layer holds the outer product of
+    its one edge, in that order; only products of three or more layers need it.
     """
 
     kind: IntArray  # (n_layers,)
@@ -110,6 +111,11 @@ def plan_expected(layers: Layers) -> Slots:
     paired = layers.left != NO_LAYER
     kept[layers.left[paired]] = kept[layers.right[paired]] = True
     return plan_slots(layers, kept)
+
+
+def plan_flows(layers: Layers) -> Slots:
+    """Keep every layer: a weight's derivative reads the input that it weighs."""
+    return plan_slots(layers, np.ones(len(layers.kind), bool))
 
 
 def plan_sampled(layers: Layers) -> Slots:

@@ -27,6 +27,7 @@ _GAUSS_NODE = math.sqrt(3 / 5)
 
 # A curve's parameters: a bell  h - p log(1 + (a (x - m))²), which is Student's t,
 # then a decay  h - p log(1 + a (x - m))  on x ≥ m, which is Lomax. A height of -inf leaves one out.
+# With p = 0 the term p log(1 + t) is t itself, which gives a Gaussian and an exponential.
 HEIGHT, ORIGIN, SHARPNESS, POWER, CURVE_SIZE = range(5)
 
 
@@ -170,7 +171,8 @@ def _log_curve(
             t *= parameters[curve + SHARPNESS]
             if curve == at:
                 t *= t
-            value = where(t < 0.0, -np.inf, height - parameters[curve + POWER] * log(1.0 + t))
+            fall = parameters[curve + POWER] * log(1.0 + t) if parameters[curve + POWER] else t
+            value = where(t < 0.0, -np.inf, height - fall)
             if n_added:
                 ratio = exp(smaller(value, top) - larger(value, top))
                 total = where(value > top, total * ratio + 1.0, total + ratio)

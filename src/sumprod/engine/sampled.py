@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.compiling import inlined, step
 from sumprod.engine.lanes import first_lane, n_lanes
-from sumprod.engine.layout import NO_LAYER, PRODUCT, SUM, UNITS, Layers, Slots
+from sumprod.engine.layout import NO_LAYER, OUTER, PRODUCT, SUM, UNITS, Layers, Slots
 from sumprod.engine.streams import Stream, binomial, new_stream, uniform
 
 _MAX_WALKS = 8
@@ -74,15 +74,18 @@ def descend(
     for layer in range(len(layers.kind) - 1, -1, -1):
         if layers.kind[layer] == SUM:
             _choose(layers, weights, slots, values, visits, layer, maximise, tree_weights, counts)
-        elif layers.kind[layer] == PRODUCT:
+        elif layers.kind[layer] == PRODUCT or layers.kind[layer] == OUTER:
             own, edge = visits.start[layer], layers.edge_start[layer]
-            for child in (visits.start[layers.left[edge]], visits.start[layers.right[edge]]):
-                for unit in range(layers.width[layer] if child != own else 0):
+            left, right = layers.left[edge], layers.right[edge]
+            repeats = layers.width[layer] // layers.width[left]
+            for child, each in ((left, repeats), (right, 1)):
+                for unit in range(layers.width[layer] if visits.start[child] != own else 0):
                     lanes = visits.lanes[own + unit]
                     while lanes:
                         lane = first_lane(lanes)
                         lanes &= lanes - uint64(1)
-                        visit(visits, child + unit, lane, n_trees(visits, own + unit, lane))
+                        below = visits.start[child] + unit // each % layers.width[child]
+                        visit(visits, below, lane, n_trees(visits, own + unit, lane))
 
 
 @inlined

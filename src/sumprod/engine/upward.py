@@ -21,6 +21,7 @@ from sumprod.engine.lanes import (
 from sumprod.engine.layout import (
     LEAF,
     NO_LAYER,
+    OUTER,
     PRODUCT,
     SCALE,
     SLACK,
@@ -77,6 +78,8 @@ def upward(
             left, right = slots.block[layers.left[edge]], slots.block[layers.right[edge]]
             multiply(values, left, values, right, width, values, out)
             rescale(values, out + UNITS, out, width, work.floor)
+        elif layers.kind[layer] == OUTER:
+            _outer(layers, slots, work, layer)
         else:
             _sum(layers, weights, slots, work, layer, maximise)
     root = slots.block[len(layers.kind) - 1]
@@ -174,12 +177,25 @@ def _mix(
 
 
 @inlined
-def _edge_row(layers: Layers, slots: Slots, values: FloatArray, edge: int, row: int) -> Lanes:
+def edge_row(layers: Layers, slots: Slots, values: FloatArray, edge: int, row: int) -> Lanes:
     """Return the scale or the slack of an edge's outer product."""
     total = load(values, slots.block[layers.right[edge]] + row)
     if layers.left[edge] != NO_LAYER:
         total += load(values, slots.block[layers.left[edge]] + row)
     return total
+
+
+@step
+def _outer(layers: Layers, slots: Slots, work: Workspace, layer: int) -> None:
+    values, out, edge = work.values, slots.block[layer], layers.edge_start[layer]
+    left, right = layers.left[edge], layers.right[edge]
+    for row in (SCALE, SLACK):
+        store(values, out + row, edge_row(layers, slots, values, edge, row))
+    for unit in range(layers.width[layer]):
+        a, b = divmod(unit, layers.width[right])
+        product = load(values, slots.block[left] + UNITS + a)
+        store(values, out + UNITS + unit, product * load(values, slots.block[right] + UNITS + b))
+    rescale(values, out + UNITS, out, layers.width[layer], work.floor)
 
 
 @step
@@ -193,7 +209,7 @@ def _sum(
 
     top = filled(values, -np.inf)
     for edge in edges:
-        top = larger(_edge_row(layers, slots, values, edge, SCALE), top)
+        top = larger(edge_row(layers, slots, values, edge, SCALE), top)
     store(values, out + SCALE, top)
     store(values, out + SLACK, 0.0)
 
@@ -202,9 +218,9 @@ def _sum(
     for edge in edges:
         store(values, share, 1.0)
         if len(edges) > 1:
-            gap = _edge_row(layers, slots, values, edge, SCALE) - load(values, out + SCALE)
+            gap = edge_row(layers, slots, values, edge, SCALE) - load(values, out + SCALE)
             store(values, share, exp(gap))
-        slack = load(values, share) * _edge_row(layers, slots, values, edge, SLACK)
+        slack = load(values, share) * edge_row(layers, slots, values, edge, SLACK)
         store(values, out + SLACK, larger(slack, load(values, out + SLACK)))
         left, right = layers.left[edge], layers.right[edge]
         n_right, rights = layers.width[right], slots.block[right] + UNITS

@@ -1,6 +1,5 @@
 """The Bayesian sum-product network as an estimator."""
 
-import os
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +10,22 @@ from sklearn.utils.validation import check_is_fitted
 from sumprod.arrays import FloatArray
 from sumprod.bayes import revising
 from sumprod.bayes.fit import Fit, fit_posterior
-from sumprod.bayes.rows import fingerprint
 from sumprod.bayes.settings import Settings
+from sumprod.bayes.shapes import Given
 from sumprod.circuit.circuit import Circuit
-from sumprod.estimators import loading
+from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
+from sumprod.estimators.structures import circuit_layers, graph_layers, implied_types, settled
 from sumprod.estimators.training import Training, read_more, read_training
+from sumprod.fitting.rows import fingerprint
 from sumprod.leaves.domain import is_foreign
 from sumprod.leaves.prior import LeafPrior
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.rows import Runner, score
+from sumprod.storage.archive import Archive
+from sumprod.storage.posteriors import pack_fit, unpack_fit
 
 
 class BayesianSPN(DensityModel):
@@ -32,7 +35,8 @@ class BayesianSPN(DensityModel):
 
     Args:
         structure: "auto" weighs a set of different hidden trees on held-out rows. "tree" is a
-            hidden Chow-Liu tree, and "regions" the thesis's region graph.
+            hidden Chow-Liu tree, and "regions" the thesis's region graph. A region graph, a node, a
+            density model or its circuit is kept as it is, and its parameters sampled (section 5.2).
         effort: Scales the work that the automatic settings choose.
         n_sums: Sums in each inner region of "regions".
         n_leaves: Leaves in each atomic region.
@@ -59,7 +63,7 @@ class BayesianSPN(DensityModel):
 
     def __init__(
         self,
-        structure: str = "auto",
+        structure: Any = "auto",
         *,
         effort: float = 1.0,
         n_sums: int | None = None,
@@ -109,14 +113,32 @@ class BayesianSPN(DensityModel):
         self.progress = progress
 
     def _settings(self) -> Settings:
-        return Settings(*(getattr(self, name) for name in Settings._fields)).checked()
+        """A structure that the user gives takes the place of "regions", once the table is read."""
+        settings = Settings(*(getattr(self, name) for name in Settings._fields))
+        named = isinstance(self.structure, str)
+        return (settings if named else settings._replace(structure="regions")).checked()
 
-    def _read(self, X: Any, sample_weight: Any, workers: int) -> tuple[Training, LeafPrior]:
-        thesis = self.leaf_prior == "thesis"
-        training = read_training(
-            X, sample_weight, self.column_types, self.model_missing, thesis, workers
-        )
+    def _read(
+        self, X: Any, sample_weight: Any, workers: int, column_types: Any = None
+    ) -> tuple[Training, LeafPrior]:
+        thesis, kinds = self.leaf_prior == "thesis", column_types or self.column_types
+        training = read_training(X, sample_weight, kinds, self.model_missing, thesis, workers)
         return training, LeafPrior(training.domains, thesis)
+
+    def _read_given(
+        self, X: Any, sample_weight: Any, rng: Generator, workers: int
+    ) -> tuple[Training, LeafPrior, Given]:
+        if self.model_missing:
+            raise SumprodError("model_missing adds columns that a given structure does not have.")
+        structure = settled(self.structure, X, sample_weight)
+        kinds = implied_types(structure, X, self.column_types)
+        training, prior = self._read(X, sample_weight, workers, kinds)
+        schema = training.coding.schema
+        if isinstance(structure, Circuit):
+            kept = slice(None) if sample_weight is None else np.asarray(sample_weight) > 0
+            return training, prior, circuit_layers(structure, schema, X, kept, rng)
+        layers = graph_layers(structure, schema, self.n_sums or 10, self.n_leaves or 10)
+        return training, prior, Given(*layers)
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. A row of weight w counts as w rows."""
@@ -127,7 +149,12 @@ class BayesianSPN(DensityModel):
                 return self._take(
                     self._coding, revising.resume(self._fit, *rows, settings, rng, runner)
                 )
-            (coding, cells, weights, _), prior = self._read(X, sample_weight, runner.workers)
+            if isinstance(self.structure, str):
+                training, prior = self._read(X, sample_weight, runner.workers)
+            else:
+                training, prior, given = self._read_given(X, sample_weight, rng, runner.workers)
+                settings = settings._replace(structure=given)
+            coding, cells, weights, _ = training
             return self._take(coding, fit_posterior(prior, cells, weights, settings, rng, runner))
 
     def update(self, X: Any, sample_weight: Any = None) -> Self:
@@ -137,9 +164,11 @@ class BayesianSPN(DensityModel):
             fit = revising.update(self._fit, *rows, generator(self.random_state), runner)
         return self._take(self._coding, fit)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file that `sumprod.load` reads. It holds no training rows."""
-        loading.save(self, path)
+    def _pack(self) -> tuple[Any, dict[str, np.ndarray]]:
+        return pack_fit(self._fit)
+
+    def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
+        self._take(coding, unpack_fit(stored, archive, coding.columns))
 
     @property
     def _fit(self) -> Fit:

@@ -16,8 +16,9 @@ from sumprod.queries.evidence import Evidence
 from sumprod.table.decode import decode_column, fill, new_table
 from sumprod.table.encode import encode, encode_value, locate
 from sumprod.table.frames import as_frame
-from sumprod.table.schema import Schema
+from sumprod.table.schema import Column, Schema
 
+_FLAG = Column("is missing", "binary", (0, 1))
 _EXTRAPOLATION = 0.05  # of the range fitted
 
 
@@ -33,6 +34,10 @@ class Coding(NamedTuple):
     @property
     def n_modelled(self) -> int:
         return len(self.schema.modelled)
+
+    @property
+    def columns(self) -> list[Column]:
+        return [*self.schema.modelled, *[_FLAG] * len(self.flagged)]
 
     def positions(self, column: int) -> list[int]:
         """Return a column's position, and its flag's if it has one."""

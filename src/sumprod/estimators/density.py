@@ -1,14 +1,13 @@
 """The queries that every density model shares: tables in, tables out."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import DensityMixin
 
 from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
@@ -19,8 +18,8 @@ from sumprod.estimators.arguments import generator, require_count
 from sumprod.estimators.coding import Coding, warn_of_extrapolation
 from sumprod.estimators.conditions import is_point
 from sumprod.estimators.distribution import Distribution
+from sumprod.estimators.model import Model
 from sumprod.estimators.numeric import numeric_moments
-from sumprod.estimators.progress import running
 from sumprod.queries import moments, rows
 from sumprod.queries.conditional import Conditional
 from sumprod.queries.dependence import dependence
@@ -31,41 +30,19 @@ from sumprod.queries.oddness import oddness
 from sumprod.queries.probability import probability, probability_interval
 from sumprod.queries.rows import Runner
 from sumprod.table.decode import like
-from sumprod.table.schema import Schema
 
 Conditions = Mapping[Any, Any]
 MAX_SAMPLED_CELLS = 2 * 10**9
 
 
-class DensityModel(DensityMixin, BaseEstimator):
-    """A subclass's `fit` calls `_adopt`; everything else follows from the circuit."""
+class DensityModel(DensityMixin, Model):
+    """A subclass's `fit` and `_unpack` call `_adopt`; everything else follows from the circuit."""
 
-    n_jobs: int | None
-    progress: bool | None
-    random_state: Any
-    schema_: Schema
     circuit_: Circuit
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
     def _adopt(self, coding: Coding, circuit: Circuit) -> None:
-        self._fitted_coding, self.schema_, self.circuit_ = coding, coding.schema, circuit
-        names = [column.name for column in coding.schema.columns]
-        self.n_features_in_ = len(names)
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    @property
-    def _coding(self) -> Coding:
-        check_is_fitted(self, "circuit_")
-        return self._fitted_coding
-
-    def _running(self, label: str) -> AbstractContextManager[Runner]:
-        return running(label, self.n_jobs, self.progress)
+        self.circuit_ = replace(circuit, schema=coding.schema)
+        self._adopt_coding(coding)
 
     def _names(self, positions: Iterable[int]) -> pd.Index:
         return pd.Index([self.schema_.modelled[position].name for position in positions])

@@ -1,32 +1,32 @@
 """Saving a fitted model, and loading one from a file that may hold anything."""
 
 import os
-from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import sumprod
-from sumprod.circuit.circuit import Circuit
 from sumprod.errors import SumprodError
 from sumprod.estimators.coding import Coding
 from sumprod.storage import options
-from sumprod.storage.archive import Archive, open_archive, write_archive
-from sumprod.storage.posteriors import pack_fit, unpack_fit
+from sumprod.storage.archive import open_archive, write_archive
+from sumprod.storage.domains import require_computable
 from sumprod.storage.records import DamageError, require, typed
-from sumprod.table.schema import Column, Schema, listing
+from sumprod.table.schema import Schema, listing
 
-
-class _Codec(NamedTuple):
-    """How a class's `_fit` is stored. `model._take(coding, fit)` makes a fitted model of it."""
-
-    pack: Callable[[Any], tuple[Any, dict[str, np.ndarray]]]
-    unpack: Callable[[Any, Archive, Sequence[Column]], Any]
-
-
-# By public name. A file can bring about no class but these.
-_CODECS = {"BayesianSPN": _Codec(pack_fit, unpack_fit)}
-_FLAG = Column("is missing", "binary", (0, 1))
+# A file can bring about no class but these.
+_MODELS = (
+    "BayesianSPN",
+    "DSMGPRegressor",
+    "InfiniteGMM",
+    "InfiniteSPNMixture",
+    "InfiniteSPT",
+    "LearnSPN",
+    "RandomSPN",
+    "SPN",
+    "SPNClassifier",
+    "SafeSPNClassifier",
+)
 
 
 class _Content(NamedTuple):
@@ -41,10 +41,10 @@ class _Content(NamedTuple):
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a file. If that fails, a file that was there stays as it was."""
     name = type(model).__name__
-    if name not in _CODECS:
-        raise SumprodError(f"A {name} has no model file. These have: {listing(_CODECS)}.")
+    if name not in _MODELS:
+        raise SumprodError(f"A {name} has no model file. These have: {listing(_MODELS)}.")
     coding: Coding = model._coding
-    fit, arrays = _CODECS[name].pack(model._fit)
+    fit, arrays = model._pack()
     content = _Content(
         name,
         options.pack_parameters(model.get_params()),
@@ -64,7 +64,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with open_archive(os.path.expanduser(path)) as archive, np.errstate(all="ignore"):
         content: _Content = typed(_Content, archive.content, "content")
-        if content.model not in _CODECS:
+        if content.model not in _MODELS:
             raise SumprodError(
                 f"{os.fspath(path)!r} holds a {content.model!r:.60}, which this version does not "
                 "have. Upgrade sumprod."
@@ -75,20 +75,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         coding = Coding(Schema.from_json(content.schema), tuple(content.flagged))
         in_range = set(coding.flagged).intersection(range(coding.n_modelled))
         require(content.flagged == sorted(in_range), "the columns whose gaps are modelled")
-        columns = [*coding.schema.modelled, *[_FLAG] * len(coding.flagged)]
         try:
-            model._take(coding, _CODECS[content.model].unpack(content.fit, archive, columns))
-            require(_is_computable(model.circuit_), "the leaves")
+            model._unpack(content.fit, archive, coding)
+            if hasattr(model, "circuit_"):
+                require_computable(model.circuit_)
         except (ArithmeticError, ValueError):  # NumPy's and Python's words for an overflow.
             raise DamageError("the leaves") from None
     return model
-
-
-def _is_computable(circuit: Circuit) -> bool:
-    """Numbers that are each in range can still overflow together."""
-    everything = np.array([[-np.inf, np.inf]])
-    return bool(np.isfinite(circuit.weights).all()) and all(
-        (abs(leaves.log_probability(everything)) < 1e-3).all()
-        and all((factor.parameters < np.inf).all() for factor in leaves.factors)
-        for leaves in circuit.columns
-    )

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.bayes.rows import row_hashes
 from sumprod.errors import SumprodError
 from sumprod.estimators.density import DensityModel
 from sumprod.estimators.wrapping import WrapperMixin, fit_wrapped
+from sumprod.fitting.rows import row_hashes
 
 _ODD = 3.0  # standard deviations
 

@@ -7,7 +7,42 @@ from numpy.random import Generator
 from scipy.special import gammaln
 
 from sumprod.arrays import FloatArray
-from sumprod.leaves.family import CERTAIN, log_complement
+from sumprod.leaves.family import log_complement
+
+
+def _log_above(tail: FloatArray, upper: Any) -> FloatArray:
+    with np.errstate(divide="ignore"):
+        return np.where(upper, np.log(tail), np.log1p(-tail))
+
+
+class ExponentialLaw(NamedTuple):
+    """P(X > x) = exp(-(x - origin) / scale)."""
+
+    origin: FloatArray
+    scale: FloatArray
+
+    def curve(self) -> FloatArray:
+        return np.stack([-np.log(self.scale), self.origin, 1 / self.scale, 0 * self.scale], axis=-1)
+
+    def fine_width(self) -> FloatArray:
+        return 0.3 * self.scale
+
+    def log_density(self, x: FloatArray) -> FloatArray:
+        inside = (self.origin - x) / self.scale - np.log(self.scale)
+        return np.where(x >= self.origin, inside, -np.inf)
+
+    def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        above = np.minimum(self.origin - x, 0) / self.scale
+        return log_complement(above), above
+
+    def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
+        return self.origin - self.scale * _log_above(tail, upper)
+
+    def moments(self) -> tuple[FloatArray, FloatArray]:
+        return self.origin + self.scale, self.scale**2
+
+    def sample(self, rng: Generator) -> FloatArray:
+        return self.origin + rng.exponential(self.scale)
 
 
 class Lomax(NamedTuple):
@@ -38,9 +73,7 @@ class Lomax(NamedTuple):
         return log_complement(above), above
 
     def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
-        with np.errstate(divide="ignore"):
-            log_above = np.where(upper, np.log(tail), np.log1p(-tail))
-        return self.origin + self.scale * np.expm1(-log_above / self.shape)
+        return self.origin + self.scale * np.expm1(-_log_above(tail, upper) / self.shape)
 
     def moments(self) -> tuple[FloatArray, FloatArray]:
         excess = self.scale / (self.shape - 1)
@@ -78,8 +111,8 @@ class Exponential(NamedTuple):
     def predictive(self) -> Lomax:
         return Lomax(self.origin, self.rate, self.shape)
 
-    def at(self, parameters: FloatArray) -> Lomax:
-        return Lomax(self.origin, -CERTAIN / parameters[..., 1], np.full_like(self.rate, CERTAIN))
+    def at(self, parameters: FloatArray) -> ExponentialLaw:
+        return ExponentialLaw(self.origin, -1 / parameters[..., 1])
 
     def tuned(self, factor: FloatArray) -> "Exponential":
         """Scale how alike the leaves' rates are; an empty leaf keeps its mean."""

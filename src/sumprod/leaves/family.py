@@ -13,8 +13,6 @@ from sumprod.arrays import BoolArray, FloatArray, IntArray
 
 Fields = TypeVar("Fields")
 Tails = tuple[FloatArray, FloatArray]  # log P(X ≤ x) and log P(X > x)
-# So many observations that a predictive is the distribution at one parameter, to within 1e-6.
-CERTAIN = 1e6
 
 
 class Law(Protocol):

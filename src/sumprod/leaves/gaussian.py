@@ -4,14 +4,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln, poch, stdtrit
+from scipy.special import gammaln, log_ndtr, ndtri, poch, stdtrit
 
 from sumprod.arrays import FloatArray
 from sumprod.engine.student import log_upper_tail
-from sumprod.leaves.family import CERTAIN, log_complement
+from sumprod.leaves.family import log_complement
 
 _WIDEST = 10.0  # A prior that no leaf uses could drift so wide as to spoil every mean.
 _LOG_2PI = np.log(2 * np.pi)
+
+
+def _either_side(t: FloatArray, log_beyond: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the log-tails of a symmetric law, given the smaller."""
+    log_within = log_complement(log_beyond)
+    return np.where(t < 0, log_beyond, log_within), np.where(t < 0, log_within, log_beyond)
 
 
 class Student(NamedTuple):
@@ -27,9 +33,7 @@ class Student(NamedTuple):
 
     def fine_width(self) -> FloatArray:
         """Return the widest interval whose mass three-point quadrature gives to 1e-9 · |log p|."""
-        # A drawn Gaussian is let off in its far tail (1e-4): that would put every cell in a table.
-        steepness = np.where(self.dof == CERTAIN, 1, np.cbrt(self.dof))
-        return self.scale * np.minimum(0.15, 0.45 / steepness)
+        return self.scale * np.minimum(0.15, 0.45 / np.cbrt(self.dof))
 
     def curve(self) -> FloatArray:
         """Return the engine's parameters of a bell."""
@@ -43,9 +47,7 @@ class Student(NamedTuple):
     def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         t = (x - self.centre) / self.scale
         beyond = log_upper_tail(np.minimum(abs(t), 1e150), self.dof, self._log_peak())
-        beyond = np.where(np.isinf(t), -np.inf, beyond)
-        within = log_complement(beyond)
-        return np.where(t < 0, beyond, within), np.where(t < 0, within, beyond)
+        return _either_side(t, np.where(np.isinf(t), -np.inf, beyond))
 
     def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
         return self.centre + np.where(upper, -1, 1) * self.scale * stdtrit(self.dof, tail)
@@ -55,6 +57,38 @@ class Student(NamedTuple):
 
     def sample(self, rng: Generator) -> FloatArray:
         return self.centre + self.scale * rng.standard_t(self.dof)
+
+
+class Normal(NamedTuple):
+    centre: FloatArray
+    scale: FloatArray
+
+    def fine_width(self) -> FloatArray:
+        """As Student's, within five scales; to hold to that further out would tabulate all."""
+        return 0.1 * self.scale
+
+    def curve(self) -> FloatArray:
+        height, sharpness = -np.log(self.scale) - _LOG_2PI / 2, 0.5**0.5 / self.scale
+        return np.stack([height, self.centre, sharpness, np.zeros_like(height)], axis=-1)
+
+    def _standardised(self, x: FloatArray) -> FloatArray:
+        return np.where(np.isinf(x), x, np.clip((x - self.centre) / self.scale, -1e150, 1e150))
+
+    def log_density(self, x: FloatArray) -> FloatArray:
+        return -np.log(self.scale) - (_LOG_2PI + self._standardised(x) ** 2) / 2
+
+    def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        z = self._standardised(x)
+        return _either_side(z, log_ndtr(-abs(z)))
+
+    def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
+        return self.centre + np.where(upper, -1, 1) * self.scale * ndtri(tail)
+
+    def moments(self) -> tuple[FloatArray, FloatArray]:
+        return self.centre, self.scale**2
+
+    def sample(self, rng: Generator) -> FloatArray:
+        return rng.normal(self.centre, self.scale)
 
 
 class Gaussian(NamedTuple):
@@ -92,11 +126,9 @@ class Gaussian(NamedTuple):
         scale = np.sqrt(self.rate / self.shape * (1 + 1 / self.strength))
         return Student(self.mean, scale, 2 * self.shape)
 
-    def at(self, parameters: FloatArray) -> Student:
+    def at(self, parameters: FloatArray) -> Normal:
         variance = -0.5 / parameters[..., 2]
-        return Student(
-            parameters[..., 1] * variance, variance**0.5, np.full_like(variance, CERTAIN)
-        )
+        return Normal(parameters[..., 1] * variance, variance**0.5)
 
     def tuned(self, factor: FloatArray) -> "Gaussian":
         """Scale a leaf's typical variance; the spread of the leaves' means stays as it is."""

@@ -48,7 +48,12 @@ def _power_sums(part: Part, cells: FloatArray) -> FloatArray:
     if isinstance(part.law, Levels):
         return _summed(part, part.axis.atoms)
     if not part.is_latent:
-        return _summed(part, np.arange(np.ceil(part.least), np.floor(part.greatest) + 1))
+        mean, variance = part.law.moments()
+        if part.least <= 0 and part.greatest == np.inf:
+            first = mean - part.axis.warp.centre
+            return np.exp(part.log_weight) * np.array([first**0, first, first**2 + variance])
+        reach = (np.maximum(mean, part.least) + 12 * np.sqrt(variance)).max() + 60
+        return _summed(part, np.arange(np.ceil(part.least), min(part.greatest, reach) // 1 + 1))
     grid = part.axis.grid
     if part.greatest - part.least < _FEW_CELLS * grid.step:
         first, last = grid.within(part.least, part.greatest)

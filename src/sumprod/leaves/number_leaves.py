@@ -12,7 +12,6 @@ from sumprod.leaves.column import Encoded, Event, Factor
 from sumprod.leaves.moments import leaf_moments
 from sumprod.leaves.parts import Part, Values, log_between, log_point
 from sumprod.leaves.points import PointEncoder
-from sumprod.leaves.poisson import NegativeBinomial
 
 # A value that the column cannot take has no probability and is never sampled. Like an unseen level
 # it still scores: as it would with no bounds, plus this.
@@ -115,7 +114,7 @@ class NumberLeaves:
             mean, variance = part.law.moments()
             if part.is_latent:
                 candidates.append(axis.warp.inverse(mean + steps * np.sqrt(variance)))
-            elif isinstance(part.law, NegativeBinomial):
+            elif part.is_count:
                 candidates.append(mean + steps * np.sqrt(variance))
         x = np.clip(axis.grid.nearest(np.vstack(candidates)), axis.grid.lowest, axis.grid.highest)
         scores = self.log_point(x) + self.is_density(x) * self.log_cell_width

@@ -10,18 +10,20 @@ from numpy.random import Generator
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.leaves.axis import Axis
 from sumprod.leaves.categorical import Levels
-from sumprod.leaves.exponential import Lomax
+from sumprod.leaves.exponential import ExponentialLaw, Lomax
 from sumprod.leaves.family import Law, log_mass, log_mass_between, sample_between, take
-from sumprod.leaves.gaussian import Student
+from sumprod.leaves.gaussian import Normal, Student
 
 Values: TypeAlias = FloatArray | float
+Bell: TypeAlias = Student | Normal
+Decay: TypeAlias = Lomax | ExponentialLaw
 _GAUSS_RULE = ((-(0.15**0.5), 5 / 18), (0.0, 4 / 9), (0.15**0.5, 5 / 18))  # over (-½, ½)
 
 
 class Part(NamedTuple):
     """exp(log_weight) times the law's density, for the column's values from `least` to `greatest`.
 
-    A law over levels picks an atom, a negative binomial a count, and any other a latent value.
+    A law over levels picks an atom, a bell or a decay a latent value, and any other a count.
     """
 
     axis: Axis
@@ -32,7 +34,11 @@ class Part(NamedTuple):
 
     @property
     def is_latent(self) -> bool:
-        return isinstance(self.law, Student | Lomax)
+        return isinstance(self.law, Bell | Decay)
+
+    @property
+    def is_count(self) -> bool:
+        return not (self.is_latent or isinstance(self.law, Levels))
 
     def edges(self, least: Values, greatest: Values) -> tuple[FloatArray, FloatArray]:
         """Return the law's values between which the column's is in a range, and in the part's."""
@@ -45,12 +51,16 @@ class Part(NamedTuple):
 
     def fine_width(self, u: FloatArray) -> FloatArray:
         """Return how wide a latent interval at u may be for three-point quadrature to be exact."""
-        assert isinstance(self.law, Student | Lomax)
+        assert isinstance(self.law, Bell | Decay)
         finest = self.law.fine_width()[self.log_weight > -np.inf].min(initial=np.inf)
         return np.maximum(finest, 1e-6 * abs(u))
 
     def log_between(self, least: Values, greatest: Values) -> FloatArray:
-        found = log_mass(self.law, *self.edges(least, greatest))
+        lower, upper = self.edges(least, greatest)
+        if self.is_count and (upper - lower <= 1).all():  # Tails are slow, and underflow far out.
+            single = self.law.log_density(np.where(upper > lower, lower + 0.5, -1))
+            return self.log_weight + single
+        found = log_mass(self.law, lower, upper)
         if self.is_latent:
             found = self._mend_narrow(found, least, greatest)
         return self.log_weight + found

@@ -11,10 +11,7 @@ from sumprod.engine.leaf_layer import CURVE_SIZE, HEIGHT
 from sumprod.leaves.axis import Axis
 from sumprod.leaves.column import Encoded, Factor
 from sumprod.leaves.domain import atom_codes
-from sumprod.leaves.exponential import Lomax
-from sumprod.leaves.gaussian import Student
-from sumprod.leaves.parts import Part, log_point
-from sumprod.leaves.poisson import NegativeBinomial
+from sumprod.leaves.parts import Bell, Decay, Part, log_point
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +34,7 @@ class PointEncoder:
         for part in self.parts:
             if part.is_latent:
                 coarse |= width > part.fine_width(middle)
-            elif isinstance(part.law, NegativeBinomial):
+            elif part.is_count:
                 coarse |= (part.least <= x) & (x <= part.greatest)
         return coarse
 
@@ -56,8 +53,8 @@ class PointEncoder:
         curves = np.zeros((self._n_leaves, 2, CURVE_SIZE))
         curves[..., HEIGHT] = -np.inf
         for part in self.parts:
-            if isinstance(part.law, Student | Lomax):
-                curve = curves[:, int(isinstance(part.law, Lomax))]
+            if isinstance(part.law, Bell | Decay):
+                curve = curves[:, int(isinstance(part.law, Decay))]
                 curve[:] = part.law.curve()
                 curve[:, HEIGHT] += part.log_weight
         return (

@@ -6,11 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import betainc, betaln, gammaln
 
-from sumprod.arrays import BoolArray, FloatArray
+from sumprod.arrays import FloatArray
 from sumprod.leaves.categorical import LEAST_PROBABILITY
-from sumprod.leaves.family import CERTAIN
-
-_MOST_COUNT = 1e15
+from sumprod.leaves.counts import PoissonLaw, count_quantile, count_tails, n_up_to
 
 
 class NegativeBinomial(NamedTuple):
@@ -26,27 +24,11 @@ class NegativeBinomial(NamedTuple):
         return np.where(x >= 0, log_p, -np.inf)
 
     def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        n_values = np.clip(np.floor(x) + 1, 1, _MOST_COUNT)
-        below = np.where(x < 0, 0, betainc(self.shape, n_values, self.rate / (1 + self.rate)))
-        above = np.where(x < 0, 1, betainc(n_values, self.shape, 1 / (1 + self.rate)))
-        with np.errstate(divide="ignore"):
-            return np.log(below), np.log(above)
+        below = betainc(self.shape, n_up_to(x), self.rate / (1 + self.rate))
+        return count_tails(x, below, betainc(n_up_to(x), self.shape, 1 / (1 + self.rate)))
 
     def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
-        def is_short(x: FloatArray) -> BoolArray:
-            below, above = np.exp(self.log_tails(x))
-            return np.where(upper, above > tail, below < tail)
-
-        # Bisect: SciPy's quantile fails when the mean is tiny. The answer is in (low, high].
-        low = np.full(np.broadcast_shapes(np.shape(tail), self.shape.shape), -1.0)
-        high = low + 2
-        while (short := is_short(high) & (high < _MOST_COUNT)).any():
-            low, high = np.where(short, high, low), np.where(short, 4 * high, high)
-        while (high - low > 1).any():
-            middle = np.ceil((low + high) / 2)
-            short = is_short(middle) & (middle < high)
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return high
+        return count_quantile(self, tail, upper)
 
     def moments(self) -> tuple[FloatArray, FloatArray]:
         mean = self.shape / self.rate
@@ -81,8 +63,8 @@ class Poisson(NamedTuple):
     def predictive(self) -> NegativeBinomial:
         return NegativeBinomial(self.shape, self.rate)
 
-    def at(self, parameters: FloatArray) -> NegativeBinomial:
-        return NegativeBinomial(np.full_like(self.shape, CERTAIN), -CERTAIN / parameters[..., 0])
+    def at(self, parameters: FloatArray) -> PoissonLaw:
+        return PoissonLaw(-parameters[..., 0])
 
     def tuned(self, factor: FloatArray) -> "Poisson":
         return Poisson(self.shape * factor, self.rate * factor)

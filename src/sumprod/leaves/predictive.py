@@ -10,16 +10,16 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.leaves.axis import Axis
 from sumprod.leaves.categorical import Levels
 from sumprod.leaves.column import ColumnLeaves
+from sumprod.leaves.counts import PoissonLaw
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.family import Law, take
-from sumprod.leaves.gaussian import Student
 from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.number_leaves import NumberLeaves
-from sumprod.leaves.parts import Part
+from sumprod.leaves.parts import Bell, Part
 from sumprod.leaves.poisson import NegativeBinomial
 from sumprod.leaves.prior import Group, LeafPrior, draw_families
 
-_LEAST_SHARE = 1e-5  # A less likely family is dropped, except the bell, which keeps scores finite.
+LEAST_SHARE = 1e-5  # A less likely family is dropped, except the bell, which keeps scores finite.
 _LEAST_SCALE = 0.4  # resolutions: a Gaussian this narrow has a peak of one per resolution
 
 Mixture = list[tuple[FloatArray, Law]]
@@ -46,7 +46,7 @@ def column_leaves(
             mixtures[variable] = [(share[own], take(law, own)) for share, law in mixture]
     first = prior.first_variable.tolist()
     return tuple(
-        _column(domain, mixtures[first[column]], mixtures[first[column + 1] - 1])
+        joined_column(domain, mixtures[first[column]], mixtures[first[column + 1] - 1])
         for column, domain in enumerate(prior.domains)
     )
 
@@ -66,11 +66,11 @@ def _mixture(group: Group, leaves: LeafTallies, rng: Generator | None) -> Mixtur
         scores = np.array([option.log_marginal(leaves.tallies) for option in options])
         shares = np.exp(scores - np.logaddexp.reduce(scores))
     for share, law in zip(shares, laws, strict=True):
-        share[share < _LEAST_SHARE] = _LEAST_SHARE if isinstance(law, Student) else 0
+        share[share < LEAST_SHARE] = LEAST_SHARE if isinstance(law, Bell) else 0
     return list(zip(shares / shares.sum(axis=0), laws, strict=True))
 
 
-def _column(domain: Domain, first: Mixture, last: Mixture) -> ColumnLeaves:
+def joined_column(domain: Domain, first: Mixture, last: Mixture) -> ColumnLeaves:
     """Join the mixtures of a column's first and last variable, which may be the same."""
     axis, codes = domain.axis, first[0][1]
     if axis is None:
@@ -90,9 +90,9 @@ def _part(axis: Axis, share: FloatArray, law: Law) -> Part:
     greatest = axis.grid.highest
     if isinstance(law, Levels):
         law = Levels(law.probabilities[:, : len(axis.atoms)])
-    elif isinstance(law, NegativeBinomial):
+    elif isinstance(law, NegativeBinomial | PoissonLaw) and axis.is_listed:
         greatest = min(greatest, 3 * axis.atoms[-1] + 10)  # The bell carries on from here.
-    elif isinstance(law, Student) and axis.resolution > axis.counted:
+    elif isinstance(law, Bell) and axis.resolution > axis.counted:
         cell = axis.resolution * axis.warp.slope(axis.warp.inverse(law.centre))
         law = law._replace(scale=np.maximum(law.scale, _LEAST_SCALE * cell))
     whole = Part(axis, law, np.zeros(len(share)), axis.grid.lowest, greatest)

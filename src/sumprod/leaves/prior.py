@@ -4,7 +4,6 @@ Each leaf has one latent family out of those on offer, all equally likely. It is
 marginal likelihood, so the predictive is a mixture over families (Trapp 2020, equation 5.28).
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -23,6 +22,7 @@ from sumprod.leaves.exponential import Exponential
 from sumprod.leaves.family import Family, take
 from sumprod.leaves.gaussian import Gaussian
 from sumprod.leaves.poisson import Poisson
+from sumprod.leaves.variables import Variables, padded_size
 
 MOST_FAMILIES = 3
 LARGEST_POISSON_COUNT = 100
@@ -105,37 +105,31 @@ def draw_parameters(options: Sequence[Option], tallies: FloatArray, rng: Generat
     return np.choose(draw_families(options, tallies, rng)[..., None], draws)
 
 
-class LeafPrior:
+class LeafPrior(Variables):
     """With `thesis`, the priors of Trapp 2020, table 5.2; otherwise each centres on its column."""
 
     def __init__(self, domains: Sequence[Domain], thesis: bool) -> None:
-        self.domains, self.thesis = tuple(domains), thesis
-        forms: list[int] = []
-        columns = []
-        members: dict[tuple, list[tuple[int, list[Option]]]] = defaultdict(list)
-        for column, domain in enumerate(domains):
-            for form, size, options in _variables(domain, thesis):
-                key = (size, *(type(option.family) for option in options))
-                members[key].append((len(forms), options))
-                forms.append(form)
-                columns.append(column)
-        self.form, self.column = np.array(forms), np.array(columns)
-        self.first_variable = np.searchsorted(self.column, np.arange(len(domains) + 1))
-        self.groups = tuple(_group(key[0], found) for key, found in members.items())
-        self.group_of, self.member = np.empty((2, len(forms)), np.int64)
-        for index, group in enumerate(self.groups):
-            self.group_of[group.variables] = index
-            self.member[group.variables] = np.arange(len(group.variables))
+        self.thesis = thesis
+        found = [
+            (column, *variable)
+            for column, domain in enumerate(domains)
+            for variable in _variables(domain, thesis)
+        ]
+        keys = [tuple(type(option.family) for option in variable[3]) for variable in found]
+        super().__init__(domains, [(*v[:3], key) for v, key in zip(found, keys, strict=True)])
+        self.groups = tuple(
+            _group(own, size, [found[index][3] for index in own])
+            for own, size in zip(self.grouped, self.sizes, strict=True)
+        )
 
 
-def _group(size: int, members: list[tuple[int, list[Option]]]) -> Group:
+def _group(variables: IntArray, size: int, options: list[list[Option]]) -> Group:
     def stack(options: Sequence[Option]) -> Option:
         families, designs, bases = zip(*options, strict=True)
         family = type(families[0])(*map(np.array, zip(*families, strict=True)))
         return Option(family, np.array(designs), np.array(bases))
 
-    variables, options = zip(*members, strict=True)
-    return Group(np.array(variables), size, tuple(map(stack, zip(*options, strict=True))))
+    return Group(variables, size, tuple(map(stack, zip(*options, strict=True))))
 
 
 def _variables(domain: Domain, thesis: bool) -> Iterator[tuple[int, int, list[Option]]]:
@@ -146,7 +140,7 @@ def _variables(domain: Domain, thesis: bool) -> Iterator[tuple[int, int, list[Op
     if axis is None and len(counts) == 2:
         yield BINARY, 2, [Option(Bernoulli(*np.where(thesis, 0.5, shares)))]
     elif axis is None or domain.has_atoms:
-        size = len(counts) if len(counts) > 32 else max(4, 1 << (len(counts) - 1).bit_length())
+        size = padded_size(len(counts))
         concentration = np.full(size, _PADDING)
         concentration[: len(counts)] = 0.1 if thesis else shares * np.sqrt(len(counts))
         options = [Option(Categorical(concentration))]

@@ -14,7 +14,7 @@ from sumprod.circuit.circuit import Circuit
 from sumprod.circuit.layers import starts
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.engine.choices import choose_tiles
-from sumprod.engine.derivatives import Derivatives
+from sumprod.engine.derivatives import new_derivatives
 from sumprod.engine.expected import Readout, expect_tiles
 from sumprod.engine.lanes import n_lanes
 from sumprod.engine.layout import Slots
@@ -93,8 +93,7 @@ def _expect(
         if groups is not None:
             row += length[column] * groups[starts(circuit.leaves_per_column)[column] + first_leaf]
         offset = first_entry[column] + first_leaf * length[column]
-        slots, n_layers = circuit.upward_slots, len(circuit.layers.kind)
-        down = Derivatives(slots, lane_rows(slots.n_rows, dtype=float), np.empty(n_layers, bool))
+        down = new_derivatives(circuit.upward_slots, float)
         outputs = lane_rows(len(arguments[-1]), first_row[-1], dtype=float)
         outputs.fill(0)
         arguments += (down, Readout(row, length[column], offset, table), outputs)

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sumprod.circuit.circuit import Circuit
 from sumprod.leaves.axis import Axis
+from sumprod.leaves.column import EVERYTHING
 from sumprod.leaves.domain import Domain
 from sumprod.storage.records import require
 from sumprod.table.schema import MAX_LEVELS, Column
@@ -47,3 +49,13 @@ def _suits(axis: Axis, column: Column) -> bool:
     is_whole = (grid.step, grid.origin) == (1, 0) and not (axis.atoms % 1).any()
     names_levels = grid.lowest >= 0 and grid.highest < len(column.levels)
     return axis.counted and is_whole and (column.kind == "integer" or names_levels)
+
+
+def require_computable(circuit: Circuit) -> None:
+    """Numbers that are each in range can still overflow together."""
+    is_sound = all(
+        (abs(leaves.log_probability(EVERYTHING)) < 1e-3).all()
+        and all((factor.parameters < np.inf).all() for factor in leaves.factors)
+        for leaves in circuit.columns
+    )
+    require(is_sound and np.isfinite(circuit.weights).all(), "the leaves")

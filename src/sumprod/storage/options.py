@@ -38,11 +38,14 @@ def pack_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def _pack(value: Any) -> Any:
     if isinstance(value, Mapping):  # Column types, as pairs: a JSON key cannot be a number.
-        return [
+        pairs = [
             [plain_name(name), kind if isinstance(kind, str) else [*map(plain_level, kind)]]
             for name, kind in value.items()
         ]
-    # All that is left is a random generator, whose state is of no use once the fit is over.
+        return {"pairs": pairs}
+    if type(value) in (list, tuple) or isinstance(value, np.ndarray):
+        return [_pack(item) for item in np.ravel(np.array(value, object))]
+    # What is left is a structure, which the fit holds, or a generator or a cluster, of no more use.
     return plain(value) if isinstance(value, (*_SCALARS, np.generic)) else None
 
 
@@ -54,7 +57,10 @@ def unpack_parameters(stored: dict[str, Any], known: Collection[str]) -> dict[st
 def _unpack(stored: Any, part: str) -> Any:
     if isinstance(stored, _SCALARS):
         return stored
-    pairs = typed(list[tuple[Any, Any]], stored, part)
+    if isinstance(stored, list):
+        require(all(type(item) in _SCALARS for item in stored), part)
+        return tuple(stored)
+    pairs = typed(list[tuple[Any, Any]], stored.get("pairs"), part)
     for name, kind in pairs:
         levels = [kind] if isinstance(kind, str) else typed(list[Any], kind, part)
         require(type(name) in (str, int) and all(type(x) in _SCALARS for x in levels), part)

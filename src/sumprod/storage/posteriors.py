@@ -1,6 +1,7 @@
 """A Bayesian fit in a model file: each draw's statistics, from which the circuit is rebuilt."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,26 +9,31 @@ import numpy as np
 from sumprod.arrays import FloatArray
 from sumprod.bayes.fit import Fit
 from sumprod.bayes.posterior import Posterior
-from sumprod.bayes.scaffold import Placement, Scaffold, place
 from sumprod.bayes.sweep import State
 from sumprod.engine.layout import BINARY, QUADRATIC
 from sumprod.errors import SumprodError
+from sumprod.fitting.scaffold import Placement, Scaffold, Scopes, place
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.prior import MOST_FAMILIES, LeafPrior
 from sumprod.storage.archive import Archive
 from sumprod.storage.domains import MAX_COUNT, check_domains
 from sumprod.storage.graphs import (
     MAX_REGIONS,
-    MAX_TERMS,
     MAX_WIDTH,
     graph_arrays,
     read_graph,
+)
+from sumprod.storage.layers import (
+    MAX_TERMS,
+    MAX_UNITS,
+    Sizes,
+    pack_layers,
+    read_layers,
     read_scopes,
 )
 from sumprod.storage.records import plain, require, typed_fields
 from sumprod.table.schema import Column
 
-MAX_UNITS = 2**26  # over all draws; a shared graph takes no room in the file, but does in memory
 _MAX_TALLY = 1e100
 _MAX_LOG_TUNING = 50.0
 _ROUNDING = 1e-4
@@ -36,6 +42,11 @@ _ROUNDING = 1e-4
 class _Scopes(NamedTuple):
     graph: int
     n_terms: int
+
+
+class _Given(NamedTuple):
+    sizes: Sizes
+    n_pins: int
 
 
 class _Outline(NamedTuple):
@@ -47,6 +58,7 @@ class _Outline(NamedTuple):
     scopes: list[_Scopes]
     draws: list[int]  # the scopes of each
     shares: FloatArray
+    given: _Given | None = None  # in place of graphs and scopes
 
 
 def pack_fit(fit: Fit) -> tuple[Any, dict[str, np.ndarray]]:
@@ -61,18 +73,26 @@ def pack_fit(fit: Fit) -> tuple[Any, dict[str, np.ndarray]]:
     def add(folder: str, members: dict[str, np.ndarray]) -> None:
         arrays.update({f"{folder}/{name}": array for name, array in members.items()})
 
-    for index, draw in enumerate(draws):
-        scaffold, own = draw.scaffold, draw.placement.scopes
+    def add_scopes(scaffold: Scaffold, own: Scopes) -> int:
         if scaffold not in graphs:
-            add(f"graphs/{len(graphs)}", graph_arrays(scaffold.graph))
+            add(f"graphs/{len(graphs)}", graph_arrays(scaffold.regions))
             graphs[scaffold] = len(graphs)
-            outline.n_regions.append(len(scaffold.graph.width))
+            outline.n_regions.append(len(scaffold.regions.width))
         key = (scaffold, own.region.tobytes(), own.column.tobytes())
         if key not in scopes:
             add(f"scopes/{len(scopes)}", own._asdict())
             scopes[key] = len(scopes)
             outline.scopes.append(_Scopes(graphs[scaffold], len(own.region)))
-        outline.draws.append(scopes[key])
+        return scopes[key]
+
+    if (first := draws[0]).scaffold.graph is None:
+        sizes, members = pack_layers(first.scaffold, first.placement.scopes, "given")
+        arrays |= members | {"given/pins": first.scaffold.pins}
+        outline = outline._replace(given=_Given(sizes, len(first.scaffold.pins)))
+    for index, draw in enumerate(draws):
+        outline.draws.append(
+            0 if outline.given else add_scopes(draw.scaffold, draw.placement.scopes)
+        )
         statistics = ("counts", "tallies", "concentration", "log_tuning")
         add(f"draws/{index}", {name: np.asarray(getattr(draw, name), float) for name in statistics})
     return plain({**fit._asdict(), "posterior": outline}), arrays
@@ -80,7 +100,7 @@ def pack_fit(fit: Fit) -> tuple[Any, dict[str, np.ndarray]]:
 
 def _check_size(draws: Sequence[State]) -> None:
     """Refuse to write what `unpack_fit` would refuse to read."""
-    widths = [draw.scaffold.graph.width for draw in draws]
+    widths = [(draw.scaffold.graph or draw.scaffold.layers).width for draw in draws]
     n_terms = max(len(draw.placement.scopes.region) for draw in draws)
     for size, limit, what in (
         (max(map(len, widths)), MAX_REGIONS, "regions in a graph"),
@@ -102,19 +122,10 @@ def unpack_fit(stored: Any, archive: Archive, columns: Sequence[Column]) -> Fit:
     _check_outline(outline)
     check_domains(outline.domains, columns)
     prior = LeafPrior(outline.domains, outline.thesis)
-    scaffolds = [
-        Scaffold(read_graph(archive, f"graphs/{index}", n_regions))
-        for index, n_regions in enumerate(outline.n_regions)
-    ]
-    n_units = [int(scaffold.graph.width.sum()) for scaffold in scaffolds]
-    total = sum(n_units[outline.scopes[index].graph] for index in outline.draws)
-    require(total <= MAX_UNITS, "the size of the circuit")
-
-    placed = []
-    for index, (graph, n_terms) in enumerate(outline.scopes):
-        scaffold = scaffolds[graph]
-        scopes = read_scopes(archive, f"scopes/{index}", n_terms, scaffold.graph, len(columns))
-        placed.append((scaffold, place(scaffold, prior, scopes)))
+    if outline.given:
+        placed = [_read_given(archive, outline.given, len(outline.draws), prior)]
+    else:
+        placed = _read_graphs(archive, outline, prior)
     draws = [
         _read_draw(archive, f"draws/{index}", prior, *placed[scopes])
         for index, scopes in enumerate(outline.draws)
@@ -125,10 +136,47 @@ def unpack_fit(stored: Any, archive: Archive, columns: Sequence[Column]) -> Fit:
     return fit
 
 
+def _read_given(
+    archive: Archive, given: _Given, n_draws: int, prior: LeafPrior
+) -> tuple[Scaffold, Placement]:
+    scaffold, scopes = read_layers(archive, "given", given.sizes, len(prior.domains))
+    require(n_draws * int(scaffold.layers.width.sum()) <= MAX_UNITS, "the size of the circuit")
+    pins = archive.integers("given/pins", 3 * given.n_pins, 0, MAX_TERMS).reshape(-1, 3)
+    term, unit, level = pins.T
+    require((term < len(scopes.column)).all(), "the indicators")
+    n_levels = np.array([0 if domain.axis else len(domain.counts) for domain in prior.domains])
+    width = scaffold.layers.width[scaffold.leaf_layers[scopes.region[term]]]
+    require(((unit < width) & (level < n_levels[scopes.column[term]])).all(), "the indicators")
+    scaffold = replace(scaffold, pins=pins)
+    return scaffold, place(scaffold, prior, scopes)
+
+
+def _read_graphs(
+    archive: Archive, outline: _Outline, prior: LeafPrior
+) -> list[tuple[Scaffold, Placement]]:
+    scaffolds = [
+        Scaffold.of(read_graph(archive, f"graphs/{index}", n_regions))
+        for index, n_regions in enumerate(outline.n_regions)
+    ]
+    # A shared graph takes no room in the file, but does in memory.
+    n_units = [int(scaffold.regions.width.sum()) for scaffold in scaffolds]
+    total = sum(n_units[outline.scopes[index].graph] for index in outline.draws)
+    require(total <= MAX_UNITS, "the size of the circuit")
+    placed = []
+    for index, (graph, n_terms) in enumerate(outline.scopes):
+        scaffold = scaffolds[graph]
+        scopes = read_scopes(archive, f"scopes/{index}", n_terms, scaffold, len(prior.domains))
+        placed.append((scaffold, place(scaffold, prior, scopes)))
+    return placed
+
+
 def _check_outline(outline: _Outline) -> None:
     graphs, shares = {scopes.graph for scopes in outline.scopes}, outline.shares
     require(graphs == set(range(len(outline.n_regions))), "the list of graphs")
-    require(set(outline.draws) == set(range(len(outline.scopes))), "the list of scopes")
+    require(
+        set(outline.draws) == set(range(1 if outline.given else len(outline.scopes))),
+        "the list of scopes",
+    )
     are_shares = ((shares >= 0) & (shares <= 1)).all() and abs(shares.sum() - 1) < 1e-9
     require(len(shares) == len(outline.draws) and are_shares, "the shares of the draws")
 

@@ -1,17 +1,16 @@
-"""The training table as the sampler reads it: tiles of distinct rows, in random order."""
+"""The training table as learners read it: tiles of distinct rows, in random order."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.blocks import split
 from sumprod.engine.tallies import GRAIN
 from sumprod.engine.workspace import missing_tiles, put_rows
-from sumprod.leaves.domain import training_variables
-from sumprod.leaves.prior import LeafPrior
+from sumprod.leaves.variables import Variables
 
 SUBSAMPLE_ROWS = 24_000  # Chains burn in on so many rows of a larger table.
 FINGERPRINTS = 2**52
@@ -28,8 +27,10 @@ class Rows(NamedTuple):
 
     def first(self, n_rows: int) -> "Rows":
         """Return the tiles that hold the first rows: a random sample of the table."""
-        tiles = slice(-(-n_rows // self.copies.shape[1]))
-        return Rows(self.cells[tiles], self.copies[tiles], self.copy_weights[tiles])
+        return self.tiles(slice(-(-n_rows // self.copies.shape[1])))
+
+    def tiles(self, index: slice | IntArray) -> "Rows":
+        return Rows(self.cells[index], self.copies[index], self.copy_weights[index])
 
     def scaled(self, factor: float) -> "Rows":
         return self._replace(copy_weights=_grained(self.copy_weights * factor))
@@ -52,7 +53,12 @@ def tiled(cells: FloatArray, weights: FloatArray) -> Rows:
 
 
 def training_rows(
-    prior: LeafPrior, cells: FloatArray, weights: FloatArray, rng: Generator, merge: bool = True
+    prior: Variables,
+    cells: FloatArray,
+    weights: FloatArray,
+    rng: Generator,
+    merge: bool = True,
+    dtype: DTypeLike = np.float32,
 ) -> tuple[Rows, IntArray]:
     """Return the rows, and for each of them a row of `cells` that it stands for."""
     source: IntArray = np.arange(len(cells))
@@ -65,13 +71,13 @@ def training_rows(
         pieces = np.ceil(weights / max(weights.sum() * _HEAVIEST_SHARE, 64)).astype(np.intp)
         source, weights = np.repeat(source, pieces), np.repeat(weights / pieces, pieces)
     order = rng.permutation(len(source))
-    source, tiles = source[order], missing_tiles(len(order), len(prior.form), np.float32)
+    source, tiles = source[order], missing_tiles(len(order), len(prior.form), dtype)
     lanes = tiles.shape[2]
     for block in split(len(order), max(_CELLS_A_BLOCK // cells.shape[1] // lanes, 16) * lanes):
         part = variables = cells[source[block]]
         if any(domain.axis for domain in prior.domains):
-            columns = zip(prior.domains, part.T.copy(), strict=True)
-            variables = np.array([v for pair in columns for v in training_variables(*pair, rng)]).T
+            columns = enumerate(part.T.copy())
+            variables = np.array([v for pair in columns for v in prior.encode(*pair, rng)]).T
         put_rows(tiles[block.start // lanes :], slice(None), variables)
     return tiled(tiles, weights[order]), source
 

@@ -1,4 +1,4 @@
-"""Sum weights under Dirichlet priors, and the learning of those priors."""
+"""The weights of all sums at once: on the simplex, and under Dirichlet priors that are learned."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,8 +46,17 @@ class Sums:
         n_inputs = np.repeat(self.n_inputs, self.n_inputs)
         return _PRIOR_TOTAL / n_inputs if fixed is None else np.full(len(n_inputs), float(fixed))
 
+    def totals(self, amounts: FloatArray, reduction: np.ufunc = np.add) -> FloatArray:
+        """Return, in each weight's place, the total over its sum."""
+        if not len(amounts):
+            return amounts
+        return np.repeat(reduction.reduceat(amounts, self.start[:-1]), np.diff(self.start))
+
     def normalised(self, amounts: FloatArray) -> FloatArray:
-        return amounts / np.repeat(np.add.reduceat(amounts, self.start[:-1]), np.diff(self.start))
+        return amounts / self.totals(amounts)
+
+    def projected(self, points: FloatArray) -> FloatArray:
+        return project(points, self.start)
 
     def mean(self, concentration: FloatArray, counts: FloatArray) -> FloatArray:
         return self.normalised(concentration[self.input_of] + counts)
@@ -73,3 +82,19 @@ class Sums:
         usual = np.add.reduceat(rows, first_unit) / self.widths / _ROWS_A_PRIOR_ROW
         rate = _PRIOR_SHAPE * self.n_inputs / usual.clip(0.1 * _PRIOR_TOTAL, _PRIOR_TOTAL)
         return (support + _PRIOR_SHAPE) / np.repeat(exposure + rate, self.n_inputs)
+
+
+def project(points: FloatArray, start: IntArray) -> FloatArray:
+    """Return the nearest point on the simplex to each run of numbers; -inf becomes 0.
+
+    It is max(x - τ, 0). Dropping what lies below τ raises τ, until nothing does (Michelot 1986).
+    """
+    lengths, kept = np.diff(start), points > -np.inf
+    while True:
+        total, n_kept = (
+            np.add.reduceat(x, start[:-1]) for x in (np.where(kept, points, 0), 1 * kept)
+        )
+        shifted = points - np.repeat((total - 1) / n_kept, lengths)
+        if (shifted[kept] >= 0).all():
+            return np.where(kept, shifted, 0)
+        kept &= shifted > 0

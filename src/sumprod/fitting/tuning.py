@@ -5,11 +5,12 @@ among them, and draws one from the posterior. That is an exact Gibbs step, and i
 further than a random walk.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray
-from sumprod.bayes.scaffold import Placement
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.leaves.prior import LeafPrior, log_mean
 
 PRIOR_SPREAD = 2.5  # of the log of a hyperparameter, about its first value
@@ -20,15 +21,14 @@ _SPACINGS = (0.2, 1.6)
 
 def sample_tuning(
     prior: LeafPrior,
-    placement: Placement,
-    tallies: FloatArray,
+    members_by_group: Sequence[IntArray],
+    blocks: Sequence[FloatArray],
     log_tuning: FloatArray,
     rng: Generator,
 ) -> FloatArray:
+    """A group's block is the (n_leaves, n_factors, size) tallies of its members' factors."""
     log_tuning = log_tuning.copy()
-    for group, members, block in zip(
-        prior.groups, placement.members, placement.blocks(tallies), strict=True
-    ):
+    for group, members, block in zip(prior.groups, members_by_group, blocks, strict=True):
         scores: list[FloatArray] = [np.empty(0)]  # The first family's are about to be replaced.
         scores += [option.log_marginal(block) for option in group.select(members, log_tuning)[1:]]
         for index, option in enumerate(group.options):

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.csgraph import minimum_spanning_tree
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
-from sumprod.bayes.affinity import group_columns, measure_affinity, spanning_tree
 from sumprod.bayes.shapes import Regions, Tree
+from sumprod.fitting.affinity import group_columns, measure_affinity, spanning_tree
 from tests import planted
 
 

@@ -1,0 +1,58 @@
+"""What every estimator has: a schema, threads and progress, and a model file."""
+
+import os
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from sumprod.estimators import loading
+from sumprod.estimators.coding import Coding
+from sumprod.estimators.progress import running
+from sumprod.queries.rows import Runner
+from sumprod.storage.archive import Archive
+from sumprod.table.schema import Schema
+
+
+class Model(BaseEstimator):
+    """A subclass's `fit` and `_unpack` both call `_adopt_coding`, once all else has succeeded."""
+
+    n_jobs: int | None
+    progress: bool | None
+    random_state: Any
+    schema_: Schema
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `sumprod.load` reads."""
+        loading.save(self, path)
+
+    def _pack(self) -> tuple[Any, dict[str, np.ndarray]]:
+        """Return what was learned, bar the schema, as JSON and named arrays."""
+        raise NotImplementedError
+
+    def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
+        """Become the model that `_pack` described, trusting nothing: raise `DamageError`."""
+        raise NotImplementedError
+
+    def _adopt_coding(self, coding: Coding) -> None:
+        self._fitted_coding, self.schema_ = coding, coding.schema
+        names = [column.name for column in coding.schema.columns]
+        self.n_features_in_ = len(names)
+        self.__dict__.pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    @property
+    def _coding(self) -> Coding:
+        check_is_fitted(self, "schema_")
+        return self._fitted_coding
+
+    def _running(self, label: str) -> AbstractContextManager[Runner]:
+        return running(label, self.n_jobs, self.progress)

@@ -1,0 +1,60 @@
+"""What the density models with one value of their parameters share."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from sklearn.utils.validation import check_is_fitted
+
+from sumprod.estimators.coding import Coding
+from sumprod.estimators.density import DensityModel
+from sumprod.estimators.training import Training
+from sumprod.fitting.epochs import Schedule, Trained, train
+from sumprod.fitting.network import Network
+from sumprod.queries.rows import Runner
+from sumprod.storage.archive import Archive
+from sumprod.storage.networks import pack_network, unpack_network
+from sumprod.storage.records import require, typed
+
+_TRACE = ("log_likelihood", "objective", "held_out")
+
+
+class NetworkModel(DensityModel):
+    """A subclass's `fit` ends in `_train` or `_take`."""
+
+    def _schedule(self) -> Schedule:
+        known = self.get_params(deep=False)
+        return Schedule(
+            **{name: known[name] for name in Schedule._fields if name in known}
+        ).checked()
+
+    def _train(self, training: Training, start: Network, rng: Generator, runner: Runner) -> Self:
+        coding, cells, weights, _ = training
+        return self._take(coding, train(start, cells, weights, self._schedule(), rng, *runner))
+
+    def _take(self, coding: Coding, trained: Trained) -> Self:
+        self._adopt(coding, trained.network.circuit())
+        self._kept, self.n_iter_ = trained, len(trained.trace)
+        return self
+
+    @property
+    def _trained(self) -> Trained:
+        check_is_fitted(self, "circuit_")
+        return self._kept
+
+    @property
+    def trace_(self) -> pd.DataFrame:
+        """Each epoch's mean scores, up to a constant. `objective` includes the smoothing."""
+        return pd.DataFrame(self._trained.trace, columns=list(_TRACE)).rename_axis("epoch")
+
+    def _pack(self) -> tuple[Any, dict[str, np.ndarray]]:
+        outline, arrays = pack_network(self._trained.network)
+        return {"network": outline, "trace": self._trained.trace.ravel().tolist()}, arrays
+
+    def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
+        stored = typed(dict, stored, "fit")
+        trace = np.array(typed(list[float], stored.get("trace"), "the trace"))
+        require(len(trace) % len(_TRACE) == 0, "the trace")
+        network = unpack_network(stored.get("network"), archive, coding.columns)
+        self._take(coding, Trained(network, trace.reshape(-1, len(_TRACE))))

@@ -1,0 +1,90 @@
+"""A random region graph as an estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from sumprod.checks import require_whole
+from sumprod.estimators.arguments import generator
+from sumprod.estimators.families import read_parametric
+from sumprod.estimators.network import NetworkModel
+from sumprod.fitting.start import seeded_network
+from sumprod.toolkit.graphs import random_regions
+from sumprod.toolkit.regions import MAX_WIDTH, compile_graph
+
+
+class RandomSPN(NetworkModel):
+    """A random region graph (RAT-SPN), learned by EM or gradients (Trapp 2020, 3.2 and 3.3).
+
+    Args:
+        depth: Levels of random splits in two.
+        n_repetitions: Independent sets of splits under the root.
+        n_sums: Sums in each inner region.
+        n_leaves: Leaves in each atomic region.
+        leaves: "auto", "gaussian", "binomial", "poisson" or "exponential", or a dict by column.
+        optimizer: "em", "adam", or "gradient" for plain ascent.
+        max_iter: The most epochs.
+        batch_size: Rows a step, rounded up to whole tiles of 64, or "all". None chooses.
+        learning_rate: A constant step; for EM, a batch's share of the running statistics.
+        parameterisation: How gradients move weights: "softmax", "simplex" or "unnormalised".
+        smoothing: Usual rows added at every sum and leaf. With 0 it is maximum likelihood.
+        tol: Stop when an epoch gains less than this a row. With 0, never.
+        validation_fraction: Rows held out to find the best epoch. With 0, none.
+        column_types: A kind for every column, or a dict of kinds by column.
+        random_state: A seed. It gives the same model for any `n_jobs`.
+        n_jobs: Threads; None is every core that the process may use.
+        progress: Whether long work shows a bar; None shows it at a terminal or in a notebook.
+    """
+
+    def __init__(
+        self,
+        depth: int = 2,
+        *,
+        n_repetitions: int = 8,
+        n_sums: int = 10,
+        n_leaves: int = 10,
+        leaves: Any = "auto",
+        optimizer: str = "em",
+        max_iter: int = 100,
+        batch_size: int | str | None = None,
+        learning_rate: float | None = None,
+        parameterisation: str = "softmax",
+        smoothing: float = 0.1,
+        tol: float = 1e-3,
+        validation_fraction: float = 0.1,
+        column_types: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.depth = depth
+        self.n_repetitions = n_repetitions
+        self.n_sums = n_sums
+        self.n_leaves = n_leaves
+        self.leaves = leaves
+        self.optimizer = optimizer
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.parameterisation = parameterisation
+        self.smoothing = smoothing
+        self.tol = tol
+        self.validation_fraction = validation_fraction
+        self.column_types = column_types
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """Learn from a table as it is. A row of weight w counts as w rows."""
+        self._schedule()
+        widths = [require_whole(n, getattr(self, n), 1, MAX_WIDTH) for n in ("n_sums", "n_leaves")]
+        rng = generator(self.random_state)
+        with self._running("Fitting") as runner:
+            training, families = read_parametric(
+                X, sample_weight, self.column_types, self.leaves, runner.workers
+            )
+            root = random_regions(len(families.domains), self.depth, self.n_repetitions, 2, rng)
+            structure = compile_graph(root, np.int64, *widths)
+            start = seeded_network(*structure, families, training.cells, rng)
+            return self._train(training, start, rng, runner)

@@ -1,0 +1,1 @@
+"""What the learners share: tiles of rows, leaves laid out for the engine, EM and gradients."""

@@ -1,0 +1,70 @@
+"""The E-step (Trapp 2020, 3.20 and 3.22), over blocks of rows. Gradients come from it too."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from sumprod.arrays import FloatArray
+from sumprod.engine.blocks import map_blocks, split
+from sumprod.engine.derivatives import new_derivatives
+from sumprod.engine.flows import flow_tiles
+from sumprod.engine.tallies import Tallies
+from sumprod.engine.workspace import DOUBLE_FLOOR, SINGLE_FLOOR, lane_rows, new_workspace
+from sumprod.fitting.network import Network
+from sumprod.fitting.scaffold import scope_tallies
+
+_MOST_BLOCKS = 16
+_LEAST_STEPS = 2**24  # of a block
+
+
+class Statistics(NamedTuple):
+    """Sums over rows, each times its weight."""
+
+    derivatives: FloatArray  # ∂ log S / ∂w; times w, how many rows took each weight
+    tallies: FloatArray  # each leaf's expected statistics, laid out as its parameters are
+    log_likelihood: float  # on the latent axes, over the rows that the circuit does not rule out
+    weight: float  # of those rows
+
+    def plus(self, other: "Statistics", factor: float = 1.0) -> "Statistics":
+        return Statistics(*(a + factor * b for a, b in zip(self, other, strict=True)))  # type: ignore[operator, arg-type]
+
+
+def log_values(network: Network, cells: FloatArray, workers: int = 1) -> FloatArray:
+    """Return log S(row) on the latent axes, as (n_tiles, lanes), in the precision of the tiles."""
+    return _flow(network, cells, np.empty((0, cells.shape[2]), cells.dtype), workers)[1]
+
+
+def expected_statistics(
+    network: Network, cells: FloatArray, row_weights: FloatArray, workers: int = 1
+) -> Statistics:
+    """Sum over tiles of cells. `row_weights` are (n_tiles, lanes), and may be negative."""
+    sums, found = _flow(network, cells, row_weights.astype(cells.dtype), workers)
+    tallies = scope_tallies(network.scaffold, network.placement, network.families, sums)
+    possible = found > -np.inf
+    weights = row_weights[possible]
+    return Statistics(sums.weights, tallies, float(weights @ found[possible]), float(weights.sum()))
+
+
+def _flow(
+    network: Network, cells: FloatArray, row_weights: FloatArray, workers: int
+) -> tuple[Tallies, FloatArray]:
+    """The blocks do not depend on `workers` and are added in order, so neither does any digit."""
+    scaffold, dtype, downward = network.scaffold, cells.dtype, len(row_weights) > 0
+    layers, slots = scaffold.layers, scaffold.flow_slots if downward else scaffold.upward_slots
+    weights, leaves = network.weights.astype(dtype), network.leaves(dtype)
+    floor = SINGLE_FLOOR if dtype == np.float32 else DOUBLE_FLOOR
+    sizes = len(weights), int(scaffold.is_leaf.sum()), len(leaves.parameters)
+    found = lane_rows(len(cells), dtype=dtype)
+
+    def flow(block: slice) -> Tallies:
+        sums = Tallies(*(np.zeros(size * downward) for size in sizes))
+        work = new_workspace(layers, leaves, slots, floor)
+        down = new_derivatives(scaffold.upward_slots, dtype)
+        own = cells[block], found[block], row_weights[block]
+        flow_tiles(layers, weights, leaves, slots, work, *own, down, sums)
+        return sums
+
+    n_tiles = max(-(-len(cells) // _MOST_BLOCKS), _LEAST_STEPS // (sum(sizes) * cells.shape[2]), 1)
+    parts = map_blocks(flow, split(len(cells), n_tiles), workers)
+    return reduce(lambda a, b: Tallies(*map(np.add, a, b)), parts), found

@@ -1,0 +1,68 @@
+"""A circuit with plug-in leaves in a model file: its layers, weights and free parameters."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.fitting.network import Network
+from sumprod.fitting.scaffold import joined
+from sumprod.fitting.start import blank_network
+from sumprod.leaves.domain import Domain
+from sumprod.leaves.parametric import MOST_COUNT, Choice, Parametric, usual_choice
+from sumprod.storage.archive import Archive
+from sumprod.storage.domains import check_domains
+from sumprod.storage.layers import Sizes, pack_layers, read_layers
+from sumprod.storage.records import plain, require, typed
+from sumprod.table.schema import Column
+
+_FURTHEST = 1e6
+
+
+class _Outline(NamedTuple):
+    domains: list[Domain]
+    choices: list[Choice]
+    exact: bool
+    sizes: Sizes
+
+
+def pack_network(network: Network, folder: str = "network") -> tuple[Any, dict[str, np.ndarray]]:
+    families = network.families
+    sizes, arrays = pack_layers(network.scaffold, network.placement.scopes, folder)
+    arrays |= {f"{folder}/weights": network.weights, f"{folder}/parameters": network.parameters}
+    outline = _Outline(list(families.domains), list(families.choices), families.exact, sizes)
+    return plain(outline), arrays
+
+
+def unpack_network(
+    stored: Any, archive: Archive, columns: Sequence[Column], folder: str = "network"
+) -> Network:
+    """Invert `pack_network` for a model of these columns, trusting nothing."""
+    domains, choices, exact, sizes = typed(_Outline, stored, folder)
+    check_domains(domains, columns)
+    require(len(choices) == len(domains) and all(map(_suits, choices, domains)), "the families")
+    families = Parametric(domains, choices, exact)
+    blank = blank_network(*read_layers(archive, folder, sizes, len(columns)), families)
+
+    weights = archive.floats(f"{folder}/weights", len(blank.weights), 0, 1 + 1e-9)
+    require((abs(blank.scaffold.sums.totals(weights) - 1) < 1e-9).all(), f"the sums of {folder}")
+    parameters = archive.floats(f"{folder}/parameters", blank.parameters.size, -np.inf, _FURTHEST)
+    network = blank._replace(weights=weights, parameters=parameters.reshape(blank.parameters.shape))
+    padding_is_out = (network.parameters == -np.inf)[blank.parameters == -np.inf].all()
+    # Only a level's logit may be -inf, and not all of one leaf's.
+    tops = joined([block.max(axis=-1) for block in network.placement.blocks(network.natural())])
+    require(padding_is_out and np.isfinite(tops).all(), f"the leaves of {folder}")
+    return network
+
+
+def _suits(choice: Choice, domain: Domain) -> bool:
+    axis, family = domain.axis, choice.family
+    if not 0 < choice.least_spread < _FURTHEST:
+        return False
+    if family == usual_choice(domain).family or (family == "categorical" and axis is None):
+        return True
+    if axis is None or len(axis.atoms) or axis.grid.lowest != 0:
+        return False
+    if family == "binomial":
+        return axis.counted and 1 <= axis.grid.highest <= MOST_COUNT and not axis.grid.highest % 1
+    return axis.grid.highest == np.inf and family == ("poisson" if axis.counted else "exponential")
