@@ -12,9 +12,9 @@ import pytest
 
 from sumprod.bayes import scopes as scopes_module
 from sumprod.bayes import sweep as sweep_module
-from sumprod.bayes import tuning
 from sumprod.bayes.sweep import Moves, sweep
 from sumprod.circuit.regions import balanced_regions, hidden_tree
+from sumprod.fitting import tuning
 from sumprod.fitting.scaffold import Scaffold, Scopes
 from sumprod.leaves.domain import find_domain
 from sumprod.leaves.prior import LeafPrior, log_marginal

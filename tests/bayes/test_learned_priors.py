@@ -45,5 +45,9 @@ def test_leaf_scales_move_to_planted_values(kind, planted):
             tallies[: len(gain)] += gain
     path = [state.log_tuning]
     for _ in range(80):
-        path.append(sample_tuning(prior, state.placement, state.tallies, path[-1], rng))
+        path.append(
+            sample_tuning(
+                prior, state.placement.members, state.placement.blocks(state.tallies), path[-1], rng
+            )
+        )
     assert_allclose(np.mean(path[50:], axis=0)[0, 0], planted, atol=4 * 2 / k**0.5)

@@ -1,8 +1,6 @@
 """A random region graph as an estimator."""
 
-from typing import Any, Self
-
-import numpy as np
+from typing import Any, Self, cast
 
 from sumprod.checks import require_whole
 from sumprod.estimators.arguments import generator
@@ -85,6 +83,6 @@ class RandomSPN(NetworkModel):
                 X, sample_weight, self.column_types, self.leaves, runner.workers
             )
             root = random_regions(len(families.domains), self.depth, self.n_repetitions, 2, rng)
-            structure = compile_graph(root, np.int64, *widths)
+            structure = compile_graph(root, lambda column: cast(int, column), *widths)
             start = seeded_network(*structure, families, training.cells, rng)
             return self._train(training, start, rng, runner)

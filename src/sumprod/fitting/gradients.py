@@ -51,7 +51,8 @@ def gradient(
 
 def moved(network: Network, step: FloatArray, parameterisation: str) -> Network:
     """Return the network after a step that is laid out as `gradient` is."""
-    weights, sums = network.weights, network.scaffold.sums
+    weights: FloatArray = network.weights
+    sums = network.scaffold.sums
     of_weights, of_leaves = step[: len(weights)], step[len(weights) :]
     allowed = weights > 0
     if parameterisation == "simplex" and len(weights):
