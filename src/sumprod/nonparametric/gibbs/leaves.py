@@ -1,0 +1,126 @@
+"""Leaves with their parameters integrated out: their tallies, and what they make of a cell."""
+
+import math
+
+from numba import uint64
+
+from sumprod.arrays import FloatArray
+from sumprod.engine.compiling import inlined, step
+from sumprod.engine.elementary import exp, log
+from sumprod.engine.lanes import lane_count, load, smaller, store
+from sumprod.nonparametric.gibbs.arrays import (
+    CENTRE,
+    CURVE_SIZE,
+    HEIGHT,
+    NONE,
+    POWER,
+    SHARPNESS,
+    Columns,
+    Leaves,
+    Scratch,
+)
+
+_LARGEST_LOG_RATIO = 300.0  # The product of two such ratios is still a number.
+
+
+@inlined
+def _curve(
+    columns: Columns, variable: int, n: float, total: float, squares: float
+) -> tuple[float, float, float, float]:
+    """Return a number's predictive, as `Student.curve` or `Normal.curve` would, times √π."""
+    first, prior = columns.first_parameter[variable], columns.parameters
+    mean, strength = prior[first], prior[first + 1]
+    centre, widening = (strength * mean + total) / (strength + n), 1 + 1 / (strength + n)
+    if columns.known_variance:
+        sharpness = 1 / math.sqrt(2 * prior[first + 2] * widening)
+        return centre, sharpness, math.log(sharpness), 0.0
+    scatter = max(squares + strength * mean**2 - (strength + n) * centre**2, 0.0)
+    shape, rate = prior[first + 2] + n / 2, prior[first + 3] + scatter / 2
+    sharpness = 1 / math.sqrt(2 * rate * widening)
+    height = math.lgamma(shape + 0.5) - math.lgamma(shape) + math.log(sharpness)
+    return centre, sharpness, height, shape + 0.5
+
+
+@inlined
+def _first_tally(leaves: Leaves, columns: Columns, column: int, variable: int, leaf: int) -> int:
+    before = leaf - leaves.start[column]
+    return columns.first_tally[variable] + before * columns.n_tallies[variable]
+
+
+@inlined
+def _prior_rows(columns: Columns, variable: int) -> float:
+    """A code's parameters end with their total."""
+    return columns.parameters[columns.first_parameter[variable + 1] - 1]
+
+
+@step
+def tally(
+    leaves: Leaves, columns: Columns, column: int, leaf: int, row: FloatArray, change: int
+) -> None:
+    """Add a row to a leaf `change` times, and renew the leaf's predictive."""
+    leaves.rows[leaf] += change
+    variable, tallies = columns.code[column], leaves.tallies
+    if variable != NONE:
+        if not math.isnan(row[variable]):
+            first = _first_tally(leaves, columns, column, variable, leaf)
+            tallies[first + int(row[variable])] += change
+            leaves.coded[leaf] += change
+        leaves.per_code[leaf] = 1 / (_prior_rows(columns, variable) + leaves.coded[leaf])
+    variable = columns.number[column]
+    if variable != NONE:
+        first, x = _first_tally(leaves, columns, column, variable, leaf), row[variable]
+        if not math.isnan(x):
+            tallies[first] += change
+            kept = tallies[first] > 0  # An emptied leaf must not keep its rounding errors.
+            tallies[first + 1] = (tallies[first + 1] + change * x) * kept
+            tallies[first + 2] = max(tallies[first + 2] + change * x * x, 0.0) * kept
+        curve = _curve(columns, variable, tallies[first], tallies[first + 1], tallies[first + 2])
+        tile, lane = divmod(leaf, lane_count(leaves.curves))
+        for field in range(CURVE_SIZE):
+            leaves.curves[CURVE_SIZE * tile + field, lane] = curve[field]
+
+
+@step
+def score_leaves(leaves: Leaves, columns: Columns, scratch: Scratch, row: FloatArray) -> None:
+    """Add to each leaf's sum its weight, times its predictive over an empty leaf's."""
+    term = scratch.term
+    for column in range(len(leaves.stop)):
+        start, stop = uint64(leaves.start[column]), uint64(leaves.stop[column])
+        variable = columns.code[column]
+        if variable != NONE and not math.isnan(row[variable]):
+            code, stride = int(row[variable]), uint64(columns.n_tallies[variable])
+            prior = columns.parameters[columns.first_parameter[variable] + code]
+            factor = _prior_rows(columns, variable) / prior
+            at = uint64(columns.first_tally[variable] + code)
+            for leaf in range(start, stop):
+                ratio = (prior + leaves.tallies[at]) * leaves.per_code[leaf] * factor
+                term[leaf] = leaves.weight[leaf] * ratio
+                at += stride
+        else:
+            for leaf in range(start, stop):
+                term[leaf] = leaves.weight[leaf]
+        variable = columns.number[column]
+        if variable != NONE and not math.isnan(row[variable]):
+            _score_number(leaves, columns, scratch, column, row[variable])
+        for leaf in range(start, stop):
+            scratch.value[uint64(leaves.parent[leaf])] += term[leaf]
+
+
+@inlined
+def _score_number(
+    leaves: Leaves, columns: Columns, scratch: Scratch, column: int, x: float
+) -> None:
+    curves, lanes = leaves.curves, lane_count(leaves.curves)
+    centre, sharpness, height, power = _curve(columns, columns.number[column], 0.0, 0.0, 0.0)
+    squared = (sharpness * (x - centre)) ** 2
+    log_empty = height - (squared if columns.known_variance else power * math.log1p(squared))
+    for start in range(leaves.start[column], leaves.stop[column], lanes):
+        first = start // lanes * CURVE_SIZE
+        distance = (x - load(curves, first + CENTRE)) * load(curves, first + SHARPNESS)
+        fall = distance * distance
+        if not columns.known_variance:
+            fall = load(curves, first + POWER) * log(1.0 + fall)
+        log_ratio = load(curves, first + HEIGHT) - fall - log_empty
+        store(scratch.tile, 0, exp(smaller(log_ratio, _LARGEST_LOG_RATIO)))
+        for lane in range(uint64(lanes)):
+            scratch.term[uint64(start) + lane] *= scratch.tile[0, lane]
