@@ -16,9 +16,10 @@ from sumprod import RandomSPN
 
 CASES = {
     "plants": ("plants", Shape(2, 8, 10)),
+    "plants-distinct": ("plants", Shape(2, 8, 10)),  # sumprod merges equal rows; here it cannot.
     "baudio": ("baudio", Shape(2, 8, 10)),
-    "wide": ("plants", Shape(2, 2, 64)),
-    "narrow": ("plants", Shape(6, 8, 2)),
+    "wide": ("baudio", Shape(2, 2, 64)),
+    "narrow": ("baudio", Shape(6, 8, 2)),
 }
 PEERS = {"cirkit": "cirkit", "SPFlow": "spflow", "DeeProb-kit": "deeprob"}
 EXTRA_EPOCHS = 3
@@ -38,8 +39,6 @@ def pace(rows: np.ndarray, shape: Shape) -> tuple[float, ...]:
         random_state=0,
         n_jobs=1,
     )
-    # Equal rows would be merged, which is a real gain but says nothing of the circuit's speed.
-    rows = np.unique(rows, axis=0)
 
     def fit_seconds(size: int, n_epochs: int) -> float:
         return least_seconds(partial(new_model(batch_size=size, max_iter=n_epochs).fit, rows))
@@ -73,6 +72,8 @@ def main() -> None:
         for case in options.sets:
             name, shape = CASES[case]
             rows = load_binary(options.data, name)[0]
+            if case.endswith("distinct"):
+                rows = np.random.default_rng(0).permutation(np.unique(rows, axis=0))
             ours, theirs = pace(rows, shape), [np.full(4, np.nan)]
             print_row(case, "sumprod", *cells(ours, len(rows)))
             for library, function in PEERS.items():

@@ -51,7 +51,8 @@ class Model(BaseEstimator):
 
     @property
     def _coding(self) -> Coding:
-        check_is_fitted(self, "schema_")
+        if "schema_" not in self.__dict__:  # The check itself would slow a query of one row.
+            check_is_fitted(self, "schema_")
         return self._fitted_coding
 
     def _running(self, label: str) -> AbstractContextManager[Runner]:

@@ -11,7 +11,7 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.errors import SumprodError
 from sumprod.estimators.density import DensityModel
 from sumprod.estimators.wrapping import WrapperMixin, fit_wrapped
-from sumprod.fitting.rows import row_hashes
+from sumprod.hashing import row_hashes
 
 _ODD = 3.0  # standard deviations
 

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from sumprod.engine.blocks import n_workers
@@ -41,14 +41,17 @@ class _Bar:
             self._shown.stop()
 
 
-@contextmanager
-def running(label: str, n_jobs: int | None, progress: bool | None) -> Iterator[Runner]:
+def running(
+    label: str, n_jobs: int | None, progress: bool | None
+) -> AbstractContextManager[Runner]:
     """With `progress` None, show a bar only to a person at a terminal or in a notebook."""
     if progress is None:
         progress = bool(sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
-    if not progress:
-        yield Runner(n_workers(n_jobs))
-        return
+    return _with_bar(label, n_jobs) if progress else nullcontext(Runner(n_workers(n_jobs)))
+
+
+@contextmanager
+def _with_bar(label: str, n_jobs: int | None) -> Iterator[Runner]:
     bar = _Bar(label)
     try:
         yield Runner(n_workers(n_jobs), bar.advance)

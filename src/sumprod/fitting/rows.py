@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.blocks import split
 from sumprod.engine.tallies import GRAIN
 from sumprod.engine.workspace import missing_tiles, put_rows
+from sumprod.hashing import distinct_rows, row_hashes
 from sumprod.leaves.variables import Variables
 
 SUBSAMPLE_ROWS = 24_000  # Chains burn in on so many rows of a larger table.
@@ -64,7 +65,7 @@ def training_rows(
     source: IntArray = np.arange(len(cells))
     # Copies of a row with a rounded number stand for different values, so they stay apart.
     if merge and all(domain.is_coded for domain in prior.domains):
-        source, copy_of = _distinct(cells)
+        source, copy_of = distinct_rows(cells)
         weights = np.bincount(copy_of, weights).astype(float)
     if merge and len(source) > SUBSAMPLE_ROWS:
         # No one row may be so heavy that a subsample depends on whether it has it.
@@ -80,25 +81,6 @@ def training_rows(
             variables = np.array([v for pair in columns for v in prior.encode(*pair, rng)]).T
         put_rows(tiles[block.start // lanes :], slice(None), variables)
     return tiled(tiles, weights[order]), source
-
-
-def row_hashes(cells: FloatArray) -> NDArray[np.uint64]:
-    salts = np.asarray(np.random.PCG64(0).random_raw(cells.shape[1])) | np.uint64(1)
-    hashes = np.empty(len(cells), np.uint64)
-    for block in split(len(cells), max(2**16 // cells.shape[1], 1)):
-        # Zeros of either sign are equal, and so are all gaps.
-        bits = np.fmin(cells[block] + 0.0, np.inf).view(np.uint64)
-        bits = (bits ^ bits >> 32) * salts + salts
-        hashes[block] = (bits ^ bits >> 29) @ salts
-    hashes = (hashes ^ hashes >> 32) * salts[0]
-    return hashes ^ hashes >> 29
-
-
-def _distinct(cells: FloatArray) -> tuple[IntArray, IntArray]:
-    """Return the first of each set of equal rows, and each row's set."""
-    _, first, copy_of = np.unique(row_hashes(cells), return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return first[order], np.argsort(order)[copy_of]
 
 
 def fingerprint(cells: FloatArray, weights: FloatArray) -> int:

@@ -15,7 +15,7 @@ from sumprod.fitting.network import Network
 from sumprod.fitting.scaffold import scope_tallies
 
 _MOST_BLOCKS = 16
-_LEAST_STEPS = 2**24  # of a block
+_LEAST_STEPS = 2**25  # of a block
 
 
 class Statistics(NamedTuple):

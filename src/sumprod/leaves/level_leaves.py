@@ -10,6 +10,8 @@ from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.engine.layout import BINARY, CODE
 from sumprod.leaves.column import Event, Factor
 
+_FEW_LEVELS = 12  # Comparing with each is quicker than a search.
+
 
 @dataclass(frozen=True, eq=False)
 class LevelLeaves:
@@ -63,12 +65,16 @@ class LevelLeaves:
         return LevelLeaves(kept / np.maximum(kept.sum(axis=1, keepdims=True), 1e-300), -np.inf)
 
     def sample(self, leaves: IntArray, rng: Generator) -> FloatArray:
+        points = np.clip(rng.random(len(leaves)), 1e-9, 1 - 1e-9)
+        if self.n_levels <= _FEW_LEVELS:
+            cumulative = self.probabilities.T.cumsum(axis=0)
+            points *= cumulative[-1].take(leaves)
+            return sum((bar.take(leaves) < points for bar in cumulative[:-1]), 0 * points)
         # Leaf k's distribution function lies in [k, k + 1], so one search serves all the leaves.
         used, index = np.unique(leaves, return_inverse=True)
         cumulative = self.probabilities[used].cumsum(axis=1)
         ladder = cumulative / cumulative[:, -1:] + np.arange(len(used))[:, None]
-        points = index + np.clip(rng.random(len(leaves)), 1e-9, 1 - 1e-9)
-        return (np.searchsorted(ladder.ravel(), points) % self.n_levels).astype(float)
+        return (np.searchsorted(ladder.ravel(), index + points) % self.n_levels).astype(float)
 
     def modes(self) -> tuple[FloatArray, FloatArray]:
         return self.probabilities.argmax(axis=1).astype(float), self._logs().max(axis=1)

@@ -9,11 +9,15 @@ import numpy as np
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.circuit.layers import ranges, starts
+from sumprod.engine.lanes import n_lanes
 from sumprod.engine.layout import CODE, Leaves
-from sumprod.engine.workspace import missing_tiles, put_rows
+from sumprod.engine.workspace import lane_rows, put_rows
 from sumprod.leaves.column import ColumnLeaves, Event, Factor
 from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.number_leaves import NumberLeaves
+from sumprod.queries.tiling import tile_levels
+
+LANES = n_lanes(float)
 
 
 class Tilt(NamedTuple):
@@ -68,9 +72,7 @@ class _Usual(NamedTuple):
     first_variable: IntArray
     leaves: Leaves
     numbers: dict[int, NumberLeaves]
-    levels: IntArray
-    n_levels: FloatArray
-    code_stride: FloatArray
+    levels: IntArray  # the `places` of `tile_levels`
     log_unseen: FloatArray
 
 
@@ -80,17 +82,18 @@ def translate(circuit: Circuit, evidence: Evidence) -> Program:
     for column, event in evidence.events.items():
         log_values = circuit.columns[column].log_probability(event)[None]
         tilts.append(Tilt(column, log_values, np.zeros(len(cells))))
-    n_usual = usual.first_variable[-1]
-    tiles = missing_tiles(len(cells), n_usual + len(tilts), float)
-
-    codes = cells[:, usual.levels] if usual.numbers else cells
-    unseen = codes >= usual.n_levels
+    n_usual = len(usual.leaves.form)
+    tiles = lane_rows(-(-len(cells) // LANES), n_usual + len(tilts), dtype=float)
+    if usual.numbers or tilts:
+        tiles.fill(np.nan)
     log_constant = np.zeros(len(cells))
-    if unseen.any():
-        log_constant, codes = unseen @ usual.log_unseen, np.where(unseen, np.nan, codes)
-    if (usual.code_stride > 1).any():
-        codes = codes * usual.code_stride
-    put_rows(tiles, usual.first_variable[usual.levels] if usual.numbers else slice(n_usual), codes)
+    if len(usual.levels):
+        rows = (
+            cells
+            if cells.flags.carray and cells.dtype == float
+            else np.array(cells, float, order="C")
+        )
+        tile_levels(rows, usual.levels, usual.log_unseen, tiles, log_constant)
 
     factors = usual.factors
     for column, numbers in usual.numbers.items():
@@ -114,14 +117,14 @@ def _usual(circuit: Circuit) -> _Usual:
     if "usual" not in circuit.cache:
         factors = [column.factors for column in circuit.columns]
         levels = {j: c for j, c in enumerate(circuit.columns) if isinstance(c, LevelLeaves)}
+        first = starts([len(found) for found in factors])
+        places = [(j, first[j], c.n_levels, c.code_stride) for j, c in levels.items()]
         circuit.cache["usual"] = _Usual(
             factors=factors,
-            first_variable=starts([len(found) for found in factors]),
+            first_variable=first,
             leaves=_bind(circuit, factors, []),
             numbers={j: c for j, c in enumerate(circuit.columns) if isinstance(c, NumberLeaves)},
-            levels=np.array(list(levels), np.intp),
-            n_levels=np.array([column.n_levels for column in levels.values()], float),
-            code_stride=np.array([column.code_stride for column in levels.values()], float),
+            levels=np.array(places, np.int64).reshape(-1, 4),
             log_unseen=np.array([column.log_unseen for column in levels.values()], float),
         )
     return circuit.cache["usual"]

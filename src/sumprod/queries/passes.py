@@ -16,16 +16,14 @@ from sumprod.engine.blocks import map_blocks, split
 from sumprod.engine.choices import choose_tiles
 from sumprod.engine.derivatives import new_derivatives
 from sumprod.engine.expected import Readout, expect_tiles
-from sumprod.engine.lanes import n_lanes
 from sumprod.engine.layout import Slots
 from sumprod.engine.sampled import new_visits
 from sumprod.engine.upward import score_tiles
 from sumprod.engine.workspace import DOUBLE_FLOOR, lane_rows, new_workspace, take_rows
 from sumprod.errors import SumprodError
-from sumprod.queries.evidence import Evidence, translate
+from sumprod.queries.evidence import LANES, Evidence, translate
 
 Result = TypeVar("Result")
-LANES = n_lanes(float)
 _NUMBERS_A_BLOCK = 2**21
 _LEAST_STEPS = 2**27  # A smaller block would spend much of its time in Python.
 _MOST_STEPS = 2**31  # about a tenth of a second, so that Ctrl-C is heard
@@ -39,6 +37,8 @@ def map_rows(
 
     The blocks do not depend on `workers`, so neither does any digit of the results.
     """
+    if 0 < n_rows <= LANES:
+        return [task(slice(0, n_rows))]
     steps = len(circuit.weights) + 16 * circuit.n_leaves
     most = min(_NUMBERS_A_BLOCK // (len(circuit.columns) + n_outputs), _MOST_STEPS // steps, 8192)
     rows = min(max(n_rows // _ENOUGH_BLOCKS, _LEAST_STEPS // steps, 4 * LANES), most)
@@ -67,12 +67,23 @@ def _safely(
     return log_values, outputs
 
 
-def log_values(circuit: Circuit, evidence: Evidence) -> FloatArray:
-    def run(_: Circuit, arguments: tuple[Any, ...]) -> FloatArray:
-        score_tiles(*arguments)
-        return np.empty((len(arguments[-1]), 0, LANES))
-
-    return _safely(circuit, evidence, "upward_slots", run)[0]
+def log_values(circuit: Circuit, evidence: Evidence, floor: float = DOUBLE_FLOOR) -> FloatArray:
+    """Workspaces are kept for the next call, because with one row microseconds count."""
+    leaves, cells, scores = translate(circuit, evidence)
+    layers, slots = circuit.layers, circuit.upward_slots
+    idle = circuit.cache.setdefault(f"workspaces {len(leaves.form)} {floor}", [])
+    try:
+        work = idle.pop()
+    except IndexError:
+        work = new_workspace(layers, leaves, slots, floor)
+    found = np.empty((len(cells), LANES))
+    score_tiles(layers, circuit.weights, leaves, slots, work, cells, found)
+    if not (evidence.events or evidence.tilts):
+        idle.append(work)
+    scores += found.ravel()[: len(scores)]
+    if floor and len(spoilt := np.isnan(scores).nonzero()[0]):
+        scores[spoilt] = log_values(circuit.unrolled, evidence.rows(spoilt), 0.0)
+    return scores
 
 
 def _expect(

@@ -10,11 +10,13 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.engine.blocks import map_blocks
 from sumprod.engine.streams import new_key
+from sumprod.hashing import distinct_rows
 from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.queries import passes
 from sumprod.queries.evidence import Evidence, Tilt
 
 _LEAST_TAIL = 1e-300
+_PROBE_ROWS = 512
 
 
 class Runner(NamedTuple):
@@ -39,16 +41,26 @@ class Runner(NamedTuple):
 
 def score(circuit: Circuit, evidence: Evidence, runner: Runner) -> FloatArray:
     """Return log p(row), with missing cells summed out."""
-    scores = np.empty(len(evidence.cells))
+    cells, has_points_only = evidence.cells, not (evidence.events or evidence.tilts)
+    if has_points_only and (found := _copies(circuit, cells)):
+        return score(circuit, Evidence(cells[found[0]]), runner)[found[1]]
+    scores = np.empty(len(cells))
 
     def task(block: slice) -> None:
-        part = evidence.rows(block)
-        scores[block] = passes.log_values(circuit, part)
-        if not (part.events or part.tilts):
-            scores[block][np.isnan(part.cells).all(axis=1)] = 0  # Exactly, not to rounding.
+        scores[block] = passes.log_values(circuit, evidence.rows(block))
 
     runner.map(circuit, len(scores), task)
+    if has_points_only and len(near := (abs(scores) < 1e-6).nonzero()[0]):
+        scores[near[np.isnan(cells[near]).all(axis=1)]] = 0  # Exactly, not to rounding.
     return scores
+
+
+def _copies(circuit: Circuit, cells: FloatArray) -> tuple[IntArray, IntArray] | None:
+    """Return `distinct_rows`, if a probe shows that scoring each only once would pay."""
+    if len(cells) < _PROBE_ROWS or circuit.n_leaves < 16 * cells.shape[1]:
+        return None
+    probe = cells[:: len(cells) // _PROBE_ROWS]
+    return distinct_rows(cells) if len(distinct_rows(probe)[0]) < 0.9 * len(probe) else None
 
 
 def impute(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:

@@ -101,13 +101,20 @@ def _new_array(schema: Schema, values: FloatArray) -> np.ndarray:
     has_dates = any(column.kind == "datetime" for column in schema.modelled)
     is_numeric = not (has_text or has_dates) and dtype.startswith(("bool", "int", "uint", "float"))
     shape = (len(values), len(schema.columns))
-    array = np.full(shape, np.nan) if is_numeric else np.full(shape, None, dtype=object)
+    array = np.full(shape, np.nan if is_numeric else None, order="F")
     targets = (i for i, column in enumerate(schema.columns) if column.kind != "ignore")
     for target, column, encoded in zip(targets, schema.modelled, values.T, strict=True):
-        array[:, target] = _decode(column, encoded).to_numpy(dtype=array.dtype)
+        if is_numeric and column.levels and not np.isnan(encoded).any():  # Pandas would be slow.
+            array[:, target] = np.take(column.levels, encoded.astype(np.intp))
+        else:
+            array[:, target] = _decode(column, encoded).to_numpy(dtype=array.dtype)
     if not is_numeric:
         return array
-    return _cast(pd.Series(array.ravel(), copy=False), dtype).to_numpy(copy=True).reshape(shape)
+    return (
+        _cast(pd.Series(array.ravel("F"), copy=False), dtype)
+        .to_numpy(copy=True)
+        .reshape(shape, order="F")
+    )
 
 
 def fill(table: Any, schema: Schema, values: FloatArray) -> Any:

@@ -196,6 +196,7 @@ class _Plan(NamedTuple):
     first: FloatArray  # the number that has code 0 in each,
     second: FloatArray  # and the number that has code 1.
     others: list[int]  # The other columns that do not encode as themselves.
+    is_plainly_binary: bool  # Every column has the levels 0 and 1.
 
 
 def _plan(schema: Schema) -> _Plan:
@@ -211,8 +212,17 @@ def _plan(schema: Schema) -> _Plan:
                 others.append(j)
         sources = np.flatnonzero([column.kind != "ignore" for column in schema.columns])
         first, second = np.array(list(pairs.values()), dtype=np.float64).reshape(-1, 2).T
-        schema.cache["plan"] = _Plan(sources, np.array(list(pairs), np.intp), first, second, others)
+        plain = len(pairs) == len(sources) and set(pairs.values()) == {(0, 1)}
+        paired = np.array(list(pairs), np.intp)
+        schema.cache["plan"] = _Plan(sources, paired, first, second, others, plain)
     return schema.cache["plan"]
+
+
+def _holds_only_bits(cells: np.ndarray) -> bool:
+    """Whether every cell is 0, 1 or missing."""
+    if cells.dtype.kind in "bu":
+        return cells.max() <= 1
+    return not ((cells != 0) & (cells != 1) & (cells == cells)).any()
 
 
 def _encode_numbers(array: np.ndarray, schema: Schema) -> FloatArray:
@@ -223,6 +233,8 @@ def _encode_numbers(array: np.ndarray, schema: Schema) -> FloatArray:
     for start in range(0, len(array), height):
         rows, block = array[start : start + height], matrix[start : start + height]
         block[:] = rows if every_column else rows.take(plan.sources, axis=1)
+        if plan.is_plainly_binary and _holds_only_bits(rows if every_column else block):
+            continue
         if np.isinf(block).any():
             j = int(np.isinf(block).any(axis=0).argmax())
             refuse_infinite(schema.modelled[j].name, block[:, j], start)
