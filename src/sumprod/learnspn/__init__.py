@@ -1,0 +1,1 @@
+"""LearnSPN: part the columns where they are independent, and else the rows (Trapp 2020, 3.5)."""

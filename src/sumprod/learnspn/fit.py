@@ -1,0 +1,108 @@
+"""LearnSPN from start to finish: the tree, the choice of its depth, and EM."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import FloatArray
+from sumprod.fitting.em import EM
+from sumprod.fitting.epochs import epoch, mean_score
+from sumprod.fitting.network import Network
+from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, training_rows
+from sumprod.fitting.smoothing import log_prior
+from sumprod.leaves.parametric import Parametric
+from sumprod.learnspn.assembly import Learned, assemble
+from sumprod.learnspn.growing import Grower
+from sumprod.learnspn.settings import Settings
+from sumprod.queries.rows import Runner
+
+_PATIENCE = 3  # depths
+
+
+def learn(
+    families: Parametric,
+    cells: FloatArray,
+    weights: FloatArray,
+    settings: Settings,
+    rng: Generator,
+    runner: Runner,
+) -> tuple[Learned, FloatArray]:
+    """Return the circuit, and the trace of its refinement as `fitting.epochs.Trained` has it."""
+    depth = settings.max_depth
+    runner = runner.share(1 / (1 + (depth == "validation") + (settings.max_iter > 0)))
+    if depth == "validation":
+        depth = _validated_depth(families, cells, weights, settings, rng, runner)
+    grower = Grower(families, cells, weights, settings, rng)
+    if depth == "aic":
+        sample, n_rows = grower.rows.first(SUBSAMPLE_ROWS), grower.root.weight
+
+        def half_aic(cut: Learned) -> float:
+            return n_free_parameters(cut.network) - n_rows * _score(cut, sample, runner)
+
+        learned = _best_cut(grower, families, half_aic, runner)
+    else:
+        for reached in grower.levels(runner) if depth != 0 else ():
+            if reached == depth:
+                break
+        learned = assemble(grower.root, families)
+    return _refined(learned, grower.rows, settings, rng, runner)
+
+
+def n_free_parameters(network: Network) -> int:
+    """Count them as AIC does: one less than a sum's inputs or a leaf's tallies, padding aside."""
+    n_factors = len(network.placement.leaves.variable)
+    n_of_sums = len(network.weights) - len(network.scaffold.sums.widths)
+    return n_of_sums + int(np.isfinite(network.parameters).sum()) - n_factors
+
+
+def _score(learned: Learned, rows: Rows, runner: Runner) -> float:
+    return mean_score(EM(learned.network, learned.imagined), rows, runner.workers)
+
+
+def _best_cut(
+    grower: Grower, families: Parametric, loss: Callable[[Learned], float], runner: Runner
+) -> Learned:
+    """Grow the tree until more depth has stopped lowering the loss."""
+    best, least = assemble(grower.root, families), None
+    for depth in grower.levels(runner):
+        least = loss(best) if least is None else least
+        cut = assemble(grower.root, families)
+        if (found := loss(cut)) < least:
+            best, least = cut, found
+        if depth >= best.depth + _PATIENCE:
+            break
+    return best
+
+
+def _validated_depth(
+    families: Parametric,
+    cells: FloatArray,
+    weights: FloatArray,
+    settings: Settings,
+    rng: Generator,
+    runner: Runner,
+) -> int:
+    n_held = int(np.clip(len(cells) * settings.validation_fraction, 1, SUBSAMPLE_ROWS))
+    held = rng.permutation(len(cells)) < n_held
+    if held.all():
+        return 0
+    rows, _ = training_rows(families, cells[held], weights[held], rng)
+    grower = Grower(families, cells[~held], weights[~held], settings, rng)
+    return _best_cut(grower, families, lambda cut: -_score(cut, rows, runner), runner).depth
+
+
+def _refined(
+    learned: Learned, rows: Rows, settings: Settings, rng: Generator, runner: Runner
+) -> tuple[Learned, FloatArray]:
+    """Run full-batch EM under the tree's own prior, which ties each leaf to its parent."""
+    state, trace = EM(learned.network, learned.imagined), [(np.nan, -np.inf, np.nan)]
+    for _ in range(settings.max_iter):
+        penalty = log_prior(state.network, state.imagined) / rows.weights().sum()
+        stepped, score = epoch(state, rows, rows.copies.size, 1.0, rng, runner.workers)
+        state = state._replace(network=stepped.network)
+        trace.append((score, score + penalty, np.nan))
+        runner.advance(1 / settings.max_iter)
+        if settings.tol and trace[-1][1] - trace[-2][1] < settings.tol:
+            break
+    return learned._replace(network=state.network), np.array(trace)[1:]

@@ -1,0 +1,120 @@
+"""Growing the tree of slices, one level of sums at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import BoolArray, FloatArray, IntArray
+from sumprod.engine.blocks import map_blocks
+from sumprod.engine.streams import new_key
+from sumprod.fitting.rows import training_rows
+from sumprod.fitting.start import require_small
+from sumprod.leaves.parametric import Parametric
+from sumprod.learnspn.bins import ranked
+from sumprod.learnspn.clustering import halve
+from sumprod.learnspn.independence import independent_groups
+from sumprod.learnspn.settings import Settings
+from sumprod.learnspn.slices import Scope, Slice, whole_scope
+from sumprod.learnspn.sparse import BELL, Features, gather, tally
+from sumprod.queries.rows import Runner
+
+USUAL_MIN_ROWS = 15
+_USUAL_PARAMETERS = 4e6  # Unless `min_rows` is given, a large table gets at most about so many.
+_MOST_LONE_SUMS = 2
+_FEWEST_FOR_SHAPE = 50  # rows; the Jarque-Bera test needs many
+
+Job = tuple[Slice, IntArray]  # a slice and its rows
+
+
+class Grower:
+    def __init__(
+        self,
+        families: Parametric,
+        cells: FloatArray,
+        weights: FloatArray,
+        settings: Settings,
+        rng: Generator,
+    ) -> None:
+        self.settings, self._key = settings, new_key(rng)
+        self.rows, source = training_rows(families, cells, weights, rng)
+        self._x = np.array(self.rows.cells.mT, order="C").reshape(-1, len(families.form))
+        self._weights = self.rows.weights().ravel()[: len(source)]
+        ordered = np.array([domain.axis is not None for domain in families.domains])
+        self._ranks, scope = ranked(cells[source], ordered), whole_scope(families)
+        affordable = 2 * len(source) * len(scope.usual) / _USUAL_PARAMETERS
+        self._fewest_distinct = max(2, 0 if settings.min_rows else affordable)
+        tallies = np.empty(len(scope.usual))
+        tally(self._features(np.arange(len(source)), scope), self._weights, tallies)
+        imagined = settings.smoothing * scope.usual
+        self.root = Slice(scope, self._weights.sum(), tallies, imagined, [])
+
+    def levels(self, runner: Runner) -> Iterator[int]:
+        """Add a level of sums to the tree at each turn, and yield its depth."""
+        waiting, number, depth = [(self.root, np.arange(len(self._weights)))], 0, 0
+        n_parameters, all_cells = len(self.root.tallies), _n_cells(waiting)
+        while True:
+            jobs, open_cells = list(enumerate(waiting, number)), _n_cells(waiting)
+            found = map_blocks(lambda job: self._split(job[0], *job[1]), jobs, runner.workers)
+            waiting, number = [job for children in found for job in children], number + len(jobs)
+            runner.advance((open_cells - _n_cells(waiting)) / all_cells)
+            if not waiting:
+                return
+            n_parameters += sum(len(child.tallies) for child, _ in waiting) // 2
+            require_small(n_parameters)
+            yield (depth := depth + 1)
+
+    def _features(self, rows: IntArray, scope: Scope) -> Features:
+        return gather(self._x, rows, scope.variables, scope.kind, scope.slot_start)
+
+    def _split(self, number: int, parent: Slice, rows: IntArray) -> list[Job]:
+        """Give a slice a sum for each group of dependent columns. Return the sums' children."""
+        settings, weights = self.settings, self._weights[rows]
+        too_light = parent.weight < (settings.min_rows or USUAL_MIN_ROWS)
+        if too_light or len(rows) < self._fewest_distinct or parent.n_lone_sums >= _MOST_LONE_SUMS:
+            return []
+        children: list[Job] = []
+        for index, inside in enumerate(self._groups(parent.scope, rows, weights)):
+            scope, slots = parent.scope.narrowed(inside), inside[parent.scope.slot_column]
+            whole, features = parent.tallies[slots], self._features(rows, scope)
+            how, key = settings.clustering, self._key + index
+            side, second = halve(features, weights, whole, how, key, number)
+            if side.all() or not side.any():
+                continue
+            imagined = settings.smoothing * scope.imagined_row(whole + parent.imagined[slots])
+            size, n_lone = weights @ side, parent.n_lone_sums + (len(scope.columns) == 1)
+            pair = (
+                Slice(scope, parent.weight - size, whole - second, imagined, [], n_lone),
+                Slice(scope, size, second, imagined, [], n_lone),
+            )
+            parent.sums.append(pair)
+            children += zip(pair, (rows[~side], rows[side]), strict=True)
+        return children
+
+    def _groups(self, scope: Scope, rows: IntArray, weights: FloatArray) -> Iterator[BoolArray]:
+        """Mark each set of columns that a product of leaves does not fit."""
+        columns, test = scope.columns, self.settings.independence
+        level = self.settings.significance / max(len(columns) - 1, 1)
+        group = independent_groups(self._ranks, rows, columns, weights, test, level)
+        size = np.bincount(group, minlength=len(group))
+        owner = group[scope.slot_column[scope.slot_start[:-1]]]
+        lone, unfit = (scope.kind == BELL) & (size[owner] == 1), size > 1
+        if len(rows) >= _FEWEST_FOR_SHAPE and lone.any():
+            x = self._x[rows[:, None], scope.variables[lone]]
+            unfit[owner[lone]] = _jarque_bera(x, weights) > -2 * np.log(level)
+        return (group == label for label in np.flatnonzero(unfit))
+
+
+def _jarque_bera(x: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return n (skew² / 6 + excess kurtosis² / 24), which is χ²(2) for a Gaussian column."""
+    seen = ~np.isnan(x)
+    n = weights @ seen + 1e-300
+    x = np.where(seen, x - weights @ np.where(seen, x, 0) / n, 0)
+    square = x * x
+    second, third, fourth = (weights @ power / n for power in (square, square * x, square**2))
+    spread = np.maximum(second, 1e-12)
+    return n * (third**2 / spread**3 / 6 + (fourth / spread**2 - 3) ** 2 / 24) * (second > 1e-12)
+
+
+def _n_cells(jobs: list[Job]) -> float:
+    return sum(own.weight * len(own.tallies) for own, _ in jobs)
