@@ -12,6 +12,7 @@ from sumprod.circuit.circuit import Circuit, Terms
 from sumprod.circuit.layers import mixture_layers, starts
 from sumprod.engine.gamma import draw_gammas
 from sumprod.leaves.predictive import LeafTallies, column_leaves
+from sumprod.nonparametric.centres import recentred
 from sumprod.nonparametric.gibbs.arrays import DEEPEST
 from sumprod.nonparametric.layout import Layout, lay_out
 from sumprod.nonparametric.prior import TreePrior
@@ -57,11 +58,14 @@ class Posterior:
             ),
         )
         weights = [_weights(x, rng)[own.weights] for x, own in zip(draws, layouts, strict=True)]
+        prior, leaves = self.prior, self._leaf_tallies(draws)
+        if rng:
+            prior = recentred(prior, leaves, n_leaves, rng)
         return Circuit(
             mixture_layers([layout.layers for layout in layouts]),
             np.concatenate([*weights, np.full(len(draws), 1 / len(draws))]),
             terms,
-            column_leaves(self.prior, self._leaf_tallies(draws), rng),
+            column_leaves(prior, leaves, rng),
         )
 
     def _leaf_tallies(self, draws: Sequence[State]) -> list[LeafTallies]:

@@ -123,7 +123,7 @@ def _places(
 
 
 @cache
-def _keys(n_columns: int) -> IntArray:
+def column_keys(n_columns: int) -> IntArray:
     return np.random.default_rng(0).integers(2**62, size=n_columns)
 
 
@@ -144,7 +144,7 @@ def _columns(prior: TreePrior, log_tuning: FloatArray, room: IntArray) -> Column
     return Columns(
         code,
         number,
-        _keys(len(room)),
+        column_keys(len(room)),
         n_tallies,
         first_tally,
         first,
