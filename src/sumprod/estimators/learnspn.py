@@ -40,7 +40,7 @@ class LearnSPN(NetworkModel):
         *,
         min_rows: float | None = None,
         max_depth: int | str | None = None,
-        significance: float = 0.03,
+        significance: float = 0.01,
         clustering: str = "em",
         leaves: Any = "auto",
         smoothing: float = 1.0,

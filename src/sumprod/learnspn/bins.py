@@ -51,8 +51,8 @@ def binned(
         np.zeros((len(columns), MOST_BINS + 1)),
         ranks.ordered[columns],
     )
-    spare = np.zeros(ranks.n_codes + 1), np.empty(ranks.n_codes + 1, np.uint8)
-    _fill(ranks.codes, rows, columns, weights, *most, *spare, *bins)
+    counts, bin_of = np.zeros(ranks.n_codes + 1), np.empty(ranks.n_codes + 1, np.uint8)
+    _fill(ranks.codes, rows, columns, weights, most[0], most[1], counts, bin_of, *bins)
     return bins
 
 

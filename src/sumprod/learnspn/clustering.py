@@ -10,8 +10,8 @@ import numpy as np
 from sumprod.arrays import BoolArray, FloatArray
 from sumprod.engine.compiling import entry, inlined, step
 from sumprod.engine.streams import Stream, new_stream, restart, uniform
+from sumprod.learnspn.sparse import BELL, BIT, DECAY, LEVEL, Features, project_row, tally
 from sumprod.leaves.parametric import LEAST_SPREAD
-from sumprod.learnspn.sparse import BELL, BIT, LEVEL, Features, project_row, tally
 
 _POWER_STEPS = 3
 _LLOYD_AND_EM_STEPS = {"em": (3, 8), "k-means": (20, 0)}
@@ -25,9 +25,13 @@ def halve(
     """Return which rows are in the second cluster, and its tallies. `whole` are those of all."""
     share, spare = np.empty(len(weights)), np.empty(len(weights))
     second, direction = np.empty(len(whole)), np.empty(len(whole))
-    steps, stream = _LLOYD_AND_EM_STEPS[how], (new_stream(), key, number)
-    _halve(features, weights, whole, *steps, *stream, share, spare, second, direction)
-    return share > 0.5, second
+    n_lloyd, n_em = _LLOYD_AND_EM_STEPS[how]
+    own = new_stream(), key, number, share, spare, second, direction
+    _halve(features, weights, whole, n_lloyd, n_em, *own)
+    side = share > 0.5
+    if n_em and not 0 < side.sum() < len(side):  # EM has let one cluster swallow the other.
+        return halve(features, weights, whole, "k-means", key, number)
+    return side, second
 
 
 @entry
@@ -129,6 +133,12 @@ def _boundary(
             v = 1 / max(squares[1] - b * b, LEAST_SPREAD**2)
             direction[first + 1], direction[first + 2] = b * v - a * u, (u - v) / 2
             constant = (a * a * u - b * b * v + math.log(v / u)) / 2
+        elif em and kind == DECAY:
+            if a > 1e-9 and b > 1e-9:
+                direction[first + 1], constant = 1 / a - 1 / b, math.log(a / b)
+        elif em:  # A Poisson's odds serve for a binomial too.
+            if a > 1e-9 and b > 1e-9:
+                direction[first + 1], constant = math.log(b / a), a - b
         else:
             variance, mean = 1.0, whole[first + 1] / n
             if kind == BELL:  # Standardised, a number weighs as much as an even bit.

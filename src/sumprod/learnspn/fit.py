@@ -11,10 +11,10 @@ from sumprod.fitting.epochs import epoch, mean_score
 from sumprod.fitting.network import Network
 from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, training_rows
 from sumprod.fitting.smoothing import log_prior
-from sumprod.leaves.parametric import Parametric
 from sumprod.learnspn.assembly import Learned, assemble
 from sumprod.learnspn.growing import Grower
 from sumprod.learnspn.settings import Settings
+from sumprod.leaves.parametric import Parametric
 from sumprod.queries.rows import Runner
 
 _PATIENCE = 3  # depths
@@ -51,9 +51,12 @@ def learn(
 
 def n_free_parameters(network: Network) -> int:
     """Count them as AIC does: one less than a sum's inputs or a leaf's tallies, padding aside."""
-    n_factors = len(network.placement.leaves.variable)
-    n_of_sums = len(network.weights) - len(network.scaffold.sums.widths)
-    return n_of_sums + int(np.isfinite(network.parameters).sum()) - n_factors
+    scaffold, placement = network.scaffold, network.placement
+    total = len(network.weights) - int(scaffold.sums.widths.sum())
+    for group in range(len(placement.members)):
+        _, free = placement.by_leaf(scaffold, network.parameters, group)
+        total += int(np.isfinite(free).sum()) - len(free)
+    return total
 
 
 def _score(learned: Learned, rows: Rows, runner: Runner) -> float:

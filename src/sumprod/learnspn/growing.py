@@ -10,13 +10,13 @@ from sumprod.engine.blocks import map_blocks
 from sumprod.engine.streams import new_key
 from sumprod.fitting.rows import training_rows
 from sumprod.fitting.start import require_small
-from sumprod.leaves.parametric import Parametric
 from sumprod.learnspn.bins import ranked
 from sumprod.learnspn.clustering import halve
 from sumprod.learnspn.independence import independent_groups
 from sumprod.learnspn.settings import Settings
 from sumprod.learnspn.slices import Scope, Slice, whole_scope
 from sumprod.learnspn.sparse import BELL, Features, gather, tally
+from sumprod.leaves.parametric import Parametric
 from sumprod.queries.rows import Runner
 
 USUAL_MIN_ROWS = 15
@@ -51,7 +51,8 @@ class Grower:
 
     def levels(self, runner: Runner) -> Iterator[int]:
         """Add a level of sums to the tree at each turn, and yield its depth."""
-        waiting, number, depth = [(self.root, np.arange(len(self._weights)))], 0, 0
+        waiting: list[Job] = [(self.root, np.arange(len(self._weights)))]
+        number = depth = 0
         n_parameters, all_cells = len(self.root.tallies), _n_cells(waiting)
         while True:
             jobs, open_cells = list(enumerate(waiting, number)), _n_cells(waiting)
@@ -82,7 +83,7 @@ class Grower:
             if side.all() or not side.any():
                 continue
             imagined = settings.smoothing * scope.imagined_row(whole + parent.imagined[slots])
-            size, n_lone = weights @ side, parent.n_lone_sums + (len(scope.columns) == 1)
+            size, n_lone = float(weights @ side), parent.n_lone_sums + (len(scope.columns) == 1)
             pair = (
                 Slice(scope, parent.weight - size, whole - second, imagined, [], n_lone),
                 Slice(scope, size, second, imagined, [], n_lone),

@@ -15,7 +15,7 @@ class Settings(NamedTuple):
     independence: str = "g-test"
     min_rows: Any = None
     max_depth: Any = None
-    significance: float = 0.03
+    significance: float = 0.01
     clustering: str = "em"
     smoothing: float = 1.0
     validation_fraction: float = 0.1

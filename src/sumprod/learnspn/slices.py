@@ -7,8 +7,8 @@ import numpy as np
 from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.circuit.layers import ranges, starts
 from sumprod.engine.layout import CODE, QUADRATIC
+from sumprod.learnspn.sparse import BELL, BIT, COUNT, DECAY, LEVEL
 from sumprod.leaves.parametric import Parametric
-from sumprod.learnspn.sparse import BELL, BIT, COUNT, LEVEL
 
 _USUAL_SHARE = 0.1  # of an imagined row, so that no level's chance dwindles down the tree
 
@@ -49,13 +49,13 @@ class Scope(NamedTuple):
 
 def whole_scope(families: Parametric) -> Scope:
     form, size = families.form, np.array(families.sizes)[families.group_of]
-    is_bit = np.array([choice.family == "bernoulli" for choice in families.choices])
-    forms = [form == CODE, form == QUADRATIC, is_bit[families.column]]
+    family = np.array([choice.family for choice in families.choices])[families.column]
+    forms = [form == CODE, form == QUADRATIC, family == "bernoulli", family == "exponential"]
     pairs = zip(families.group_of.tolist(), families.member.tolist(), strict=True)
     return Scope(
-        columns=np.arange(len(is_bit)),
+        columns=np.arange(len(families.domains)),
         variables=np.arange(len(form)),
-        kind=np.select(forms, [LEVEL, BELL, BIT], COUNT),
+        kind=np.select(forms, [LEVEL, BELL, BIT, DECAY], COUNT),
         slot_start=starts(size),
         slot_column=families.column.repeat(size),
         is_count=(form == CODE).repeat(size) | (ranges(0 * size, size) == 0),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.compiling import entry, step
 
-BIT, LEVEL, BELL, COUNT = range(4)  # kinds of variable
+BIT, LEVEL, BELL, DECAY, COUNT = range(5)  # kinds of variable
 
 
 class Features(NamedTuple):
