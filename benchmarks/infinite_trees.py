@@ -97,12 +97,11 @@ def independent_score(train: pd.DataFrame, test: pd.DataFrame) -> float:
 
 
 def wide(folder: Path) -> None:
-    train, _, test = load_binary(folder, "baudio")
     mixed = synthetic_table(2 * WIDE_ROWS, 100)
-    tables = {
-        "baudio": (pd.DataFrame(shuffled(train)[:WIDE_ROWS]), pd.DataFrame(test)),
-        "synthetic, mixed kinds": (mixed[:WIDE_ROWS], mixed[WIDE_ROWS:]),
-    }
+    tables = {"synthetic, mixed kinds": (mixed[:WIDE_ROWS], mixed[WIDE_ROWS:])}
+    for name in ("baudio", "jester"):
+        train, _, test = load_binary(folder, name)
+        tables[name] = pd.DataFrame(shuffled(train)[:WIDE_ROWS]), pd.DataFrame(test)
     print_header("table", "model", "score", "seconds", "chains", "leaves a tree", "peak MB so far")
     for name, (train, test) in tables.items():
         print_row(name, "independent columns", f"{independent_score(train, test):.2f}", *[""] * 4)

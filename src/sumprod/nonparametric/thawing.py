@@ -40,8 +40,10 @@ def thaw(state: State, prior: TreePrior) -> Tree:
     start = starts((n_leaves + n_leaves // 2 + 8 + _LANES) // _LANES * _LANES)
     leaf = ranges(start[:-1], n_leaves)
 
-    def spaced(values: IntArray, size: int, places: IntArray | None = None) -> IntArray:
-        padded = np.zeros(size, np.int64)
+    def spaced(
+        values: IntArray, size: int, places: IntArray | None = None, kind: type = np.int32
+    ) -> IntArray:
+        padded = np.zeros(size, kind)
         padded[slice(len(values)) if places is None else places] = values
         return padded
 
@@ -51,21 +53,21 @@ def thaw(state: State, prior: TreePrior) -> Tree:
         size=spaced(state.sum_size, n_sums),
         level=spaced(state.sum_level, n_sums),
         column=spaced(state.leaf_column, n_sums, state.leaf_parent),
-        first=np.full(n_sums, NONE),
+        first=np.full(n_sums, NONE, np.int32),
         unopened=np.zeros(n_sums),
     )
     order = np.lexsort((state.product_mark, state.product_parent))
     products = Products(
         parent=spaced(state.product_parent, room),
         sibling=_link(sums, order, state.product_parent[order], room),
-        mark=spaced(state.product_mark, room),
+        mark=spaced(state.product_mark, room, kind=np.int64),
         weight=np.zeros(room),
-        order=np.arange(room),
+        order=np.arange(room, dtype=np.int32),
         n_live=np.array([n_products]),
     )
 
     columns = _columns(prior, state.log_tuning, np.diff(start))
-    tallies = np.zeros(columns.n_tallies @ np.diff(start)[prior.column])
+    tallies = np.zeros(columns.first_tally[-1])
     leaves = Leaves(
         start=start,
         stop=start[:-1] + n_leaves,
@@ -74,7 +76,7 @@ def thaw(state: State, prior: TreePrior) -> Tree:
         rows=spaced(state.leaf_rows, start[-1], leaf),
         weight=np.zeros(start[-1]),
         tallies=tallies,
-        coded=np.zeros(start[-1], np.int64),
+        coded=np.zeros(start[-1], np.int32),
         per_code=np.zeros(start[-1]),
         curves=lane_rows(CURVE_SIZE * start[-1] // _LANES, dtype=float),
     )
@@ -90,7 +92,8 @@ def thaw(state: State, prior: TreePrior) -> Tree:
 
     scratch = Scratch(
         value=np.zeros(n_sums),
-        exponent=np.zeros(n_sums, np.int64),
+        exponent=np.zeros(n_sums, np.int32),
+        is_scaled=np.zeros(1, bool),
         term=np.zeros(start[-1]),
         tile=lane_rows(1, dtype=float),
         scope=np.empty(n_columns, np.int64),
@@ -102,7 +105,7 @@ def thaw(state: State, prior: TreePrior) -> Tree:
 
 def _link(sums: Sums, children: IntArray, parents: IntArray, room: int) -> IntArray:
     """Chain children, among which siblings are adjacent, and return each one's next sibling."""
-    sibling, is_first = np.full(room, NONE), np.ones(len(children), bool)
+    sibling, is_first = np.full(room, NONE, np.int32), np.ones(len(children), bool)
     is_first[1:] = parents[1:] != parents[:-1]
     sibling[children[:-1]] = np.where(is_first[1:], NONE, children[1:])
     sums.first[parents[is_first]] = children[is_first]
@@ -118,8 +121,9 @@ def _places(
     size: int,
 ) -> IntArray:
     """Return where these leaves' tallies of these variables lie."""
-    first = columns.first_tally[variables] + size * (leaves - start[prior.column[variables]])
-    return first[:, None] + np.arange(size)
+    column = prior.column[variables]
+    first = columns.first_tally[variables] + leaves - start[column]
+    return first[:, None] + np.diff(start)[column, None] * np.arange(size)
 
 
 @cache
@@ -139,13 +143,12 @@ def _columns(prior: TreePrior, log_tuning: FloatArray, room: IntArray) -> Column
         if prior.form_of(group) != QUADRATIC:
             fields = np.column_stack([fields, fields.sum(axis=1)])
         parameters[first[group.variables, None] + np.arange(fields.shape[1])] = fields
-    first_tally = starts(n_tallies * room[prior.column])[:-1]
+    first_tally = starts(n_tallies * room[prior.column])
     code, number = slots
     return Columns(
         code,
         number,
         column_keys(len(room)),
-        n_tallies,
         first_tally,
         first,
         parameters,
@@ -156,14 +159,15 @@ def _columns(prior: TreePrior, log_tuning: FloatArray, room: IntArray) -> Column
 def freeze(tree: Tree, prior: TreePrior, log_tuning: FloatArray, seats: IntArray) -> State:
     """Return the tree's state, and renumber the rows' seats to match."""
     sums, products, leaves = tree.sums, tree.products, tree.leaves
-    product = products.order[: products.n_live[0]]
+    product = products.order[: products.n_live[0]].astype(np.int64)
     product = product[np.argsort(sums.level[2 * product + 1], kind="stable")]
     node = np.append(0, 2 * product[:, None] + [1, 2])
     new_node = np.empty(len(sums.rows), np.int64)
     new_node[node] = np.arange(len(node))
 
     leaf = np.flatnonzero(leaves.rows)
-    column, parent = sums.column[leaves.parent[leaf]], new_node[leaves.parent[leaf]]
+    parent = leaves.parent[leaf]
+    column, parent = sums.column[parent].astype(np.int64), new_node[parent]
     order = np.lexsort((parent, column))
     leaf, n_leaves = leaf[order], np.bincount(column, minlength=len(prior.domains))
     new_seat, first_leaf = np.empty(len(leaves.rows), seats.dtype), starts(n_leaves)

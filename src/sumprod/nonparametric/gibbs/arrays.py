@@ -7,7 +7,7 @@ one `mark`, the fingerprint of the way they split their columns.
 
 from typing import NamedTuple
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import BoolArray, FloatArray, IntArray
 
 NONE = -1
 DEEPEST = 63  # Levels below this one share its concentrations.
@@ -50,7 +50,7 @@ class Leaves(NamedTuple):
     sibling: IntArray
     rows: IntArray
     weight: FloatArray
-    tallies: FloatArray  # flat: by variable, then leaf, then statistic
+    tallies: FloatArray  # flat: by variable, then statistic, then leaf
     coded: IntArray  # rows whose code is not missing
     per_code: FloatArray  # what turns a code's count, with the prior's, into a probability
     curves: FloatArray  # (CURVE_SIZE * n_tiles, lanes) the predictive of a number
@@ -62,8 +62,7 @@ class Columns(NamedTuple):
     code: IntArray  # its variable
     number: IntArray
     key: IntArray  # random bits, which add up to marks
-    n_tallies: IntArray  # (n_variables,) of one leaf
-    first_tally: IntArray  # (n_variables,)
+    first_tally: IntArray  # (n_variables + 1,)
     first_parameter: IntArray  # (n_variables + 1,)
     parameters: FloatArray  # of the leaf priors: a count for each code, or a Gaussian's fields
     known_variance: bool
@@ -74,6 +73,7 @@ class Scratch(NamedTuple):
 
     value: FloatArray
     exponent: IntArray
+    is_scaled: BoolArray  # (1,) false until a value overflows; till then every exponent is 0
     term: FloatArray  # each leaf's part in its sum's value
     tile: FloatArray  # (1, lanes)
     scope: IntArray  # (n_columns,)

@@ -42,9 +42,10 @@ def _curve(
 
 
 @inlined
-def _first_tally(leaves: Leaves, columns: Columns, column: int, variable: int, leaf: int) -> int:
-    before = leaf - leaves.start[column]
-    return columns.first_tally[variable] + before * columns.n_tallies[variable]
+def _place(leaves: Leaves, columns: Columns, column: int, variable: int, statistic: int) -> int:
+    """Return what to add to a leaf's number to find one of its tallies."""
+    start, stop = leaves.start[column], leaves.start[column + 1]
+    return columns.first_tally[variable] + statistic * (stop - start) - start
 
 
 @inlined
@@ -62,19 +63,20 @@ def tally(
     variable, tallies = columns.code[column], leaves.tallies
     if variable != NONE:
         if not math.isnan(row[variable]):
-            first = _first_tally(leaves, columns, column, variable, leaf)
-            tallies[first + int(row[variable])] += change
+            tallies[leaf + _place(leaves, columns, column, variable, int(row[variable]))] += change
             leaves.coded[leaf] += change
         leaves.per_code[leaf] = 1 / (_prior_rows(columns, variable) + leaves.coded[leaf])
     variable = columns.number[column]
     if variable != NONE:
-        first, x = _first_tally(leaves, columns, column, variable, leaf), row[variable]
+        x, room = row[variable], leaves.start[column + 1] - leaves.start[column]
+        n = leaf + _place(leaves, columns, column, variable, 0)
+        total, squares = n + room, n + 2 * room
         if not math.isnan(x):
-            tallies[first] += change
-            kept = tallies[first] > 0  # An emptied leaf must not keep its rounding errors.
-            tallies[first + 1] = (tallies[first + 1] + change * x) * kept
-            tallies[first + 2] = max(tallies[first + 2] + change * x * x, 0.0) * kept
-        curve = _curve(columns, variable, tallies[first], tallies[first + 1], tallies[first + 2])
+            tallies[n] += change
+            kept = tallies[n] > 0  # An emptied leaf must not keep its rounding errors.
+            tallies[total] = (tallies[total] + change * x) * kept
+            tallies[squares] = max(tallies[squares] + change * x * x, 0.0) * kept
+        curve = _curve(columns, variable, tallies[n], tallies[total], tallies[squares])
         tile, lane = divmod(leaf, lane_count(leaves.curves))
         for field in range(CURVE_SIZE):
             leaves.curves[CURVE_SIZE * tile + field, lane] = curve[field]
@@ -88,14 +90,13 @@ def score_leaves(leaves: Leaves, columns: Columns, scratch: Scratch, row: FloatA
         start, stop = uint64(leaves.start[column]), uint64(leaves.stop[column])
         variable = columns.code[column]
         if variable != NONE and not math.isnan(row[variable]):
-            code, stride = int(row[variable]), uint64(columns.n_tallies[variable])
+            code = int(row[variable])
             prior = columns.parameters[columns.first_parameter[variable] + code]
             factor = _prior_rows(columns, variable) / prior
-            at = uint64(columns.first_tally[variable] + code)
+            place = uint64(_place(leaves, columns, column, variable, code))
             for leaf in range(start, stop):
-                ratio = (prior + leaves.tallies[at]) * leaves.per_code[leaf] * factor
+                ratio = (prior + leaves.tallies[place + leaf]) * leaves.per_code[leaf] * factor
                 term[leaf] = leaves.weight[leaf] * ratio
-                at += stride
         else:
             for leaf in range(start, stop):
                 term[leaf] = leaves.weight[leaf]

@@ -115,13 +115,36 @@ def _term(products: Products, scratch: Scratch, product: int) -> tuple[float, in
     return term, exponent
 
 
+@inlined
+def _shifted(number: float, exponent: int) -> float:
+    return math.ldexp(number, exponent) if exponent else number
+
+
 @step
 def _upward(tree: Tree, row: FloatArray) -> float:
+    """Fill in every sum's value, and return the log of the root's."""
     products, scratch = tree.products, tree.scratch
+    value = scratch.value
+    while True:
+        for index in range(uint64(len(value))):
+            value[index] = tree.sums.unopened[index]
+        score_leaves(tree.leaves, tree.columns, scratch, row)
+        if scratch.is_scaled[0]:
+            return _add_scaled(products, scratch)
+        for rank in range(products.n_live[0] - 1, -1, -1):
+            product = uint64(products.order[uint64(rank)])
+            below = value[uint64(2) * product + uint64(1)] * value[uint64(2) * product + uint64(2)]
+            value[uint64(products.parent[product])] += products.weight[product] * below
+        if value[0] < _LARGE**3:
+            return math.log(value[0])
+        scratch.is_scaled[0] = True
+
+
+@inlined
+def _add_scaled(products: Products, scratch: Scratch) -> float:
     value, exponent = scratch.value, scratch.exponent
-    for index in range(uint64(len(value))):
-        value[index], exponent[index] = tree.sums.unopened[index], 0
-    score_leaves(tree.leaves, tree.columns, scratch, row)
+    for index in range(len(exponent)):
+        exponent[index] = 0
     for rank in range(products.n_live[0] - 1, -1, -1):
         product = products.order[uint64(rank)]
         node = uint64(products.parent[uint64(product)])
@@ -145,7 +168,7 @@ def _descend(tree: Tree, seat: IntArray, guide: IntArray, stream: Stream) -> Non
         n_waiting -= 1
         node = scratch.waiting[n_waiting]
         child, following, exponent = NONE, sums.first[node], scratch.exponent[node]
-        left = uniform(stream) * scratch.value[node] - math.ldexp(sums.unopened[node], -exponent)
+        left = uniform(stream) * scratch.value[node] - _shifted(sums.unopened[node], -exponent)
         if sums.size[node] == 1:
             while left >= 0 and following != NONE:
                 child, following = following, leaves.sibling[following]
@@ -157,7 +180,7 @@ def _descend(tree: Tree, seat: IntArray, guide: IntArray, stream: Stream) -> Non
         while left >= 0 and following != NONE:
             child, following = following, products.sibling[following]
             term, own = _term(products, scratch, child)
-            left -= math.ldexp(term, own - exponent)
+            left -= _shifted(term, own - exponent)
         if child == NONE:
             n_waiting = open_branch(tree, node, guide, stream, n_waiting)
         else:

@@ -3,18 +3,16 @@
 Children that have lost their last row are dropped here.
 """
 
-import math
-
 from sumprod.engine.compiling import inlined, step
 from sumprod.nonparametric.gibbs.arrays import DEEPEST, NONE, Concentrations, Leaves, Products, Sums
 
-MOST_COUNTED_COLUMNS = 1000  # With more, the number of splits overflows; its reciprocal is nil.
+MOST_COUNTED_COLUMNS = 63  # With more, a group's share of α is lost to rounding all the same.
 
 
 @inlined
 def n_splits(size: int) -> float:
     """Return the number of group nodes of a sum: the ways to split its columns in two."""
-    return math.ldexp(1.0, min(size, MOST_COUNTED_COLUMNS) - 1) - 1
+    return float((1 << min(size, MOST_COUNTED_COLUMNS) - 1) - 1)
 
 
 @inlined
