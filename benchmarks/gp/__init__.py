@@ -1,0 +1,1 @@
+"""Benchmarks of regression by Gaussian-process experts. Times are CPU seconds on one thread."""

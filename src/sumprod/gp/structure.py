@@ -1,0 +1,171 @@
+"""The tree of sums, products and experts (algorithm 3), and the way of rows down it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import FloatArray, IntArray
+
+SUM, PRODUCT, EXPERT = range(3)
+_JITTER = 0.5  # λ of algorithm 3
+_SPREAD_ROWS = 128  # enough to choose an input by
+
+
+class Shape(NamedTuple):
+    n_sum_children: int
+    n_product_children: int
+    expert_size: int
+    depth: int  # layers of sums; below them there are only products
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Parents come before children. The root is a sum with a child for each covariance."""
+
+    kind: IntArray  # (n_nodes,)
+    parent: IntArray  # -1 for the root
+    column: IntArray  # the input that a product splits
+    upper: FloatArray  # A product's child takes the values up to here that no earlier one took.
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.kind]
+        for node, parent in enumerate(self.parent[1:].tolist(), 1):
+            children[parent].append(node)
+        return children
+
+    @cached_property
+    def experts(self) -> IntArray:
+        return np.flatnonzero(self.kind == EXPERT)
+
+    @cached_property
+    def levels(self) -> list[IntArray]:
+        """The nodes at each distance from the root, which is left out."""
+        levels = [self.children[0]]
+        while below := [child for node in levels[-1] for child in self.children[node]]:
+            levels.append(below)
+        return [np.array(level) for level in levels]
+
+    @cached_property
+    def branch(self) -> IntArray:
+        """Which child of the root each expert is under."""
+        branch = np.zeros(len(self.kind), int)
+        branch[self.levels[0]] = np.arange(len(self.levels[0]))
+        for level in self.levels[1:]:
+            branch[level] = branch[self.parent[level]]
+        return branch[self.experts]
+
+    @cached_property
+    def slot(self) -> IntArray:
+        """A number for each expert, such that those that share a row have different numbers."""
+        kinds, width, first = self.kind.tolist(), [1] * len(self.kind), [0] * len(self.kind)
+        for node in reversed(range(len(kinds))):
+            widths = [width[child] for child in self.children[node]]
+            width[node] = sum(widths) if kinds[node] == SUM else max(widths, default=1)
+        for node, children in enumerate(self.children):
+            start = first[node]
+            for child in children:
+                first[child] = start
+                start += width[child] * (kinds[node] == SUM)
+        return np.array(first)[self.experts]
+
+    @property
+    def n_slots(self) -> int:
+        return int(self.slot.max()) + 1
+
+    def route(self, inputs: FloatArray) -> dict[int, IntArray]:
+        """Return the rows of each expert that has any."""
+        reached, waiting = {}, [(0, np.arange(len(inputs)))]
+        while waiting:
+            node, rows = waiting.pop()
+            if not len(rows):
+                continue
+            children = self.children[node]
+            if self.kind[node] == EXPERT:
+                reached[int(self.experts.searchsorted(node))] = rows
+            elif self.kind[node] == SUM:
+                waiting += [(child, rows) for child in children]
+            else:
+                parts = _divide(rows, inputs[rows, self.column[node]], self.upper[children[:-1]])
+                waiting += zip(children, parts, strict=True)
+        return reached
+
+    def members(self, inputs: FloatArray) -> list[IntArray]:
+        """Return each expert's sites in the order of its last split, so that nested experts are
+        runs of one another.
+        """
+        reached, members = self.route(inputs), []
+        for expert, parent in enumerate(self.parent[self.experts]):
+            rows = reached.get(expert, np.zeros(0, int))
+            if self.kind[parent] == PRODUCT:
+                rows = rows[np.argsort(inputs[rows, self.column[parent]], kind="stable")]
+            members.append(rows)
+        return members
+
+
+def _divide(rows: IntArray, values: FloatArray, cuts: FloatArray) -> list[IntArray]:
+    parts = []
+    for cut in cuts:
+        below = values <= cut
+        parts.append(rows.compress(below))
+        rows = rows.compress(~below)
+        values = values.compress(~below) if len(parts) < len(cuts) else values
+    return [*parts, rows]
+
+
+def build(
+    inputs: FloatArray, branches: Sequence[tuple[FloatArray, Shape]], rng: Generator
+) -> Structure:
+    """Build a random tree over distinct inputs, with a branch for each (length scales, shape)."""
+    nodes: list[tuple[int, int, int, float]] = [(SUM, -1, 0, np.inf)]
+    for lengths, shape in branches:
+        # A region: its parent, upper end, sites, the sum layers left, and whether a sum is due.
+        waiting = [(0, np.inf, np.arange(len(inputs)), shape.depth, shape.n_sum_children > 1)]
+        while waiting:
+            parent, upper, rows, depth, is_sum = waiting.pop()
+            node = len(nodes)
+            if len(rows) <= shape.expert_size:
+                nodes.append((EXPERT, parent, 0, upper))
+            elif is_sum:
+                nodes.append((SUM, parent, 0, upper))
+                waiting += [(node, np.inf, rows, depth - 1, False)] * shape.n_sum_children
+            else:
+                column = _choose_column(inputs, rows, lengths, rng)
+                nodes.append((PRODUCT, parent, column, upper))
+                values = inputs[rows, column]
+                cuts = _choose_cuts(values, shape, rng)
+                is_sum = depth > 0 and shape.n_sum_children > 1
+                parts = zip([*cuts, np.inf], _divide(rows, values, cuts), strict=True)
+                waiting += [(node, end, part, depth, is_sum) for end, part in parts][::-1]
+    return Structure(*map(np.array, zip(*nodes, strict=True)))
+
+
+def _choose_column(inputs: FloatArray, rows: IntArray, lengths: FloatArray, rng: Generator) -> int:
+    """Draw an input in proportion to its variance, in units of its length scale."""
+    sample = inputs[rows[:: 1 + len(rows) // _SPREAD_ROWS]]
+    if len(sample) < 2:
+        sample = inputs[rows]
+    sample -= sample[0]  # so that a constant has a variance of exactly 0
+    spread = sample.var(axis=0) / lengths**2
+    running = np.cumsum(spread if spread.any() else sample.any(axis=0))
+    return int(running.searchsorted((1 - rng.random()) * running[-1]))
+
+
+def _choose_cuts(values: FloatArray, shape: Shape, rng: Generator) -> FloatArray:
+    """Cut near random quantiles, and only between different values: no child is empty."""
+    size = len(values)
+    n_parts = min(shape.n_product_children, -(-size // shape.expert_size))
+    even = np.arange(1, n_parts) / n_parts
+    ranks = size * (_JITTER * np.sort(rng.beta(2, 2, n_parts - 1)) + (1 - _JITTER) * even)
+    if size <= 2 * shape.expert_size:  # One cut can finish the job.
+        ranks = ranks.clip(size - shape.expert_size, shape.expert_size)
+    ordered = np.sort(values)
+    steps = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
+    nearest = np.unique(steps[((steps[1:] + steps[:-1]) / 2).searchsorted(ranks)])
+    low, high = ordered[nearest - 1], ordered[nearest]
+    middle = (low + high) / 2
+    return np.where(middle < high, middle, low)
