@@ -1,6 +1,7 @@
 """The `leaves` parameter: which plug-in family each column of a table gets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,20 @@ import numpy as np
 from sumprod.arrays import FloatArray
 from sumprod.checks import require_choice
 from sumprod.errors import SumprodError
-from sumprod.estimators.training import Training, read_training
-from sumprod.leaves.domain import Domain
-from sumprod.leaves.parametric import MOST_COUNT, Choice, Parametric, plain_domain, usual_choice
+from sumprod.estimators.coding import Coding
+from sumprod.estimators.training import Training, read_training, weighted
+from sumprod.leaves.domain import Domain, wild_cells
+from sumprod.leaves.parametric import (
+    KINDS,
+    MOST_COUNT,
+    Choice,
+    Parametric,
+    plain_domain,
+    usual_choice,
+)
 from sumprod.table.frames import as_frame
+from sumprod.table.infer import infer_schema
 from sumprod.table.schema import Column, name_key
-
-_KINDS = {"gaussian": "real", "exponential": "real", "binomial": "integer", "poisson": "integer"}
 
 
 def read_parametric(
@@ -24,37 +32,71 @@ def read_parametric(
 
     "auto" follows the column, with its bounds, skew and point masses. A named family is plain.
     """
-    by_name = (
-        leaves if isinstance(leaves, Mapping) else dict.fromkeys(as_frame(table).names, leaves)
-    )
-    for family in by_name.values():
-        require_choice("leaves", family, ("auto", *_KINDS))
-    named = {name: family for name, family in by_name.items() if family != "auto"}
+    names = as_frame(table).names
+    named = _named(leaves, names)
+    if named and isinstance(column_types, str):
+        column_types = dict.fromkeys(names, column_types)
     if named and isinstance(column_types, Mapping | None):
-        declared = {name_key(name) for name in column_types or ()}
-        implied = {n: _KINDS[f] for n, f in named.items() if name_key(n) not in declared}
-        column_types = implied | dict(column_types or {})
-    training = read_training(table, sample_weight, column_types, False, False, workers)
-    schema, domains = training.coding.schema, list(training.domains)
-    choices = [usual_choice(domain) for domain in domains]
-    for name, family in named.items():
-        if schema[name].kind == _KINDS[family]:
-            j = schema.position(name)
-            domains[j] = fitted_domain(family, schema[name], training.cells[:, j])
-            choices[j] = Choice(family)
+        declared = {name_key(name): kind for name, kind in (column_types or {}).items()}
+        column_types = {key: KINDS[family] for key, family in named.items()} | declared
+        named = _undeclared(named, column_types, isinstance(leaves, Mapping))
+    if named and all(name_key(n) in named or _is_aside(column_types, n) for n in names):
+        # A survey would find nothing that a plain family can use.
+        coding = Coding(infer_schema(table, column_types))
+        training = Training(coding, *weighted(coding.cells(table), sample_weight), [])
+    else:
+        training = read_training(table, sample_weight, column_types, False, False, workers)
+
+    schema, cells = training.coding.schema, training.cells
+    family_of = {schema.position(key): family for key, family in named.items()}
+    for j in family_of if training.domains else ():  # The survey has warned of these values.
+        if axis := training.domains[j].axis:
+            cells[wild_cells(axis, cells[:, j]), j] = np.nan
+    trials = 0.0
     if leaves == "binomial":  # One scale for all, such as an image's 0 to 255.
-        own = [j for j, choice in enumerate(choices) if choice.family == "binomial"]
-        trials = np.nanmax(training.cells[:, own], initial=1)
-        for j in own:
-            domains[j] = fitted_domain(leaves, schema.modelled[j], training.cells[:, j], trials)
+        trials = min(np.nanmax(cells[:, list(family_of)], initial=1), MOST_COUNT)
+    domains, choices = [], []
+    for j, column in enumerate(schema.modelled):
+        family = family_of.get(j)
+        own = fitted_domain(family, column, cells[:, j], trials) if family else training.domains[j]
+        domains.append(own)
+        choices.append(Choice(family) if family else usual_choice(own))
+    if named:
+        noted = (replace(c, note=named.get(name_key(c.name), c.note)) for c in schema.columns)
+        training = training._replace(coding=Coding(replace(schema, columns=tuple(noted))))
     return training._replace(domains=domains), Parametric(domains, choices)
+
+
+def _named(leaves: Any, names: Sequence[Any]) -> dict[str, str]:
+    """Return the families that are not "auto", by `name_key`."""
+    by_name = leaves if isinstance(leaves, Mapping) else dict.fromkeys(names, leaves)
+    for family in by_name.values():
+        require_choice("leaves", family, ("auto", *KINDS))
+    return {name_key(name): family for name, family in by_name.items() if family != "auto"}
+
+
+def _is_aside(kinds: Any, name: Any) -> bool:
+    return isinstance(kinds, Mapping) and str(kinds.get(name_key(name))) == "ignore"
+
+
+def _undeclared(named: dict[str, str], kinds: Mapping[str, Any], singly: bool) -> dict[str, str]:
+    """A family for every column passes over those that are declared to be of another kind."""
+    wanted = {key: family for key, family in named.items() if not _is_aside(kinds, key)}
+    found = {key: family for key, family in wanted.items() if str(kinds[key]) == KINDS[family]}
+    if len(found) < len(wanted) and (singly or not found):
+        key = next(key for key in wanted if key not in found)
+        raise SumprodError(
+            f"Column {key!r} is declared {kinds[key]!r:.40}, but {wanted[key]} leaves take "
+            f"{KINDS[wanted[key]]!r}. Change column_types or leaves."
+        )
+    return found
 
 
 def fitted_domain(family: str, column: Column, cells: FloatArray, trials: float = 0) -> Domain:
     """Return the plain domain of a family, scaled to a column's cells, which it must allow."""
     cells = cells[~np.isnan(cells)]
     cells = cells if len(cells) else np.zeros(1)
-    least, greatest, counted = cells.min(), cells.max(), _KINDS[family] == "integer"
+    least, greatest, counted = cells.min(), cells.max(), KINDS[family] == "integer"
     most = trials or (MOST_COUNT if counted else np.inf)
     if family != "gaussian" and (least < 0 or greatest > most or (counted and (cells % 1).any())):
         wanted = f"whole numbers from 0 to {most:,.0f}" if counted else "numbers from 0 up"

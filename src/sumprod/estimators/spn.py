@@ -1,18 +1,40 @@
 """A structure of the user's choice as an estimator."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
-from sumprod.checks import require_whole
+import numpy as np
+
+from sumprod.checks import require_choice, require_whole
+from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
-from sumprod.estimators.families import read_parametric
+from sumprod.estimators.coding import Coding
 from sumprod.estimators.network import NetworkModel
-from sumprod.estimators.structures import graph_layers, implied_types
-from sumprod.fitting.start import seeded_network
+from sumprod.estimators.starts import Source, from_leaves, from_structure, hidden_chow_liu
+from sumprod.fitting.epochs import Schedule, Trained
+from sumprod.storage.archive import Archive
+from sumprod.toolkit.distributions import Learned
+from sumprod.toolkit.layout import Layout
+from sumprod.toolkit.nodes import Node
+from sumprod.toolkit.reading import retrained, to_nodes
 from sumprod.toolkit.regions import MAX_WIDTH
+
+_USUAL = {"smoothing": 0.1, "tol": 1e-3, "validation_fraction": 0.1}
+_BY_HAND = {"smoothing": 0.0, "tol": 1e-6, "validation_fraction": 0.0, "batch_size": "all"}
 
 
 class SPN(NetworkModel):
-    """A given structure, learned by EM or gradients. Other parameters are as in `RandomSPN`."""
+    """A given structure, learned by EM or gradients. Other parameters are as in `RandomSPN`.
+
+    Args:
+        structure: "chow-liu" is a hidden Chow-Liu tree with `n_leaves` states. A `Region` is a
+            region graph. Nodes are trained from their own parameters, each leaf in its family. A
+            density model, or its `circuit_`, gives its layers and a start.
+        smoothing, tol, validation_fraction, batch_size: Left at None they are as in `RandomSPN`,
+            except that nodes climb the plain likelihood of all the rows at once, to 1e-6 a row.
+    """
+
+    _nodes: Any
 
     def __init__(
         self,
@@ -26,9 +48,9 @@ class SPN(NetworkModel):
         batch_size: int | str | None = None,
         learning_rate: float | None = None,
         parameterisation: str = "softmax",
-        smoothing: float = 0.1,
-        tol: float = 1e-3,
-        validation_fraction: float = 0.1,
+        smoothing: float | None = None,
+        tol: float | None = None,
+        validation_fraction: float | None = None,
         column_types: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -51,18 +73,76 @@ class SPN(NetworkModel):
         self.n_jobs = n_jobs
         self.progress = progress
 
+    @classmethod
+    def from_nodes(
+        cls, root: Node, columns: Iterable[Hashable] | None = None, **settings: Any
+    ) -> Self:
+        """Return a model that answers as the circuit does, once normalised, with no fit.
+
+        `columns` is their order in samples and arrays; those that have no leaves are set aside.
+        """
+        if not isinstance(root, Node):
+            raise SumprodError(f"from_nodes takes the root node, not a {type(root).__name__}.")
+        model, layout = cls(root, **settings), Layout(root)
+        schema, weights = layout.schema(columns), layout.normalised()[0]
+        if layout.is_plain:
+            domains = [column.domain() for column in layout.in_order(schema)]
+            network = layout.network(schema, domains, weights)
+            model._take(Coding(schema), Trained(network, np.empty((0, 3))))
+        else:
+            model._adopt(Coding(schema), layout.circuit(schema))
+        model._nodes = layout.rebuilt(weights, {})
+        return model
+
+    @property
+    def nodes_(self) -> Node:
+        """The nodes that were given, with their shape and names, under the model's parameters."""
+        if vars(self).get("_nodes") is None:
+            raise AttributeError("Only an SPN made from nodes has nodes_. Use toolkit.to_nodes.")
+        return self._nodes
+
+    @property
+    def _trained(self) -> Trained:
+        if hasattr(self, "circuit_") and not hasattr(self, "_kept"):
+            raise SumprodError(
+                "Learned leaves are not plain parameters, so this model has no file and no trace. "
+                "Fit it on a table first, or pickle it."
+            )
+        return super()._trained
+
+    def _schedule(self) -> Schedule:
+        by_hand = isinstance(self.structure, Node) and not any(
+            isinstance(node, Learned) for node in self.structure.below()
+        )
+        known = self.get_params(deep=False)
+        given = {name: known[name] for name in Schedule._fields if known.get(name) is not None}
+        return Schedule(**(_BY_HAND if by_hand else _USUAL) | given).checked()
+
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn the parameters. Columns that the structure lacks are set aside."""
-        self._schedule()
+        schedule, rng, root = self._schedule(), generator(self.random_state), self.structure
         widths = [require_whole(n, getattr(self, n), 1, MAX_WIDTH) for n in ("n_sums", "n_leaves")]
-        rng, kinds = (
-            generator(self.random_state),
-            implied_types(self.structure, X, self.column_types),
-        )
+        layout = Layout(root) if isinstance(root, Node) else None
         with self._running("Fitting") as runner:
-            training, families = read_parametric(
-                X, sample_weight, kinds, self.leaves, runner.workers
-            )
-            layers = graph_layers(self.structure, training.coding.schema, *widths)
-            start = seeded_network(*layers, families, training.cells, rng)
-            return self._train(training, start, rng, runner)
+            source = Source(X, sample_weight, self.column_types, self.leaves, rng, runner.workers)
+            if by_hand := layout is not None and layout.is_plain:
+                assert layout is not None
+                raw = schedule.parameterisation == "unnormalised" and schedule.optimizer != "em"
+                training, start = from_leaves(layout, source, raw)
+            elif isinstance(root, str):
+                require_choice("structure, if it is a name,", root, ("chow-liu",))
+                training, start = hidden_chow_liu(source, widths[1])
+            else:
+                training, start = from_structure(root, source, widths)
+            self._train(training, start, rng, runner)
+        self._nodes = retrained(root, self.circuit_) if by_hand else None
+        return self
+
+    def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
+        """The file has no `structure` but a name, so the fitted circuit takes its place."""
+        super()._unpack(stored, archive, coding)
+        network = self._trained.network
+        if network.families.exact and network.scaffold.layers.width.max() == 1:
+            self.structure = self._nodes = to_nodes(self.circuit_)
+        elif self.structure is None:
+            self.structure = self.circuit_

@@ -17,6 +17,15 @@ from sumprod.leaves.variables import Variables
 _LOG_NEVER = -1e3  # Finite, because a binary leaf's two parameters are added up.
 
 
+def find_indicators(leaves: LevelLeaves) -> tuple[IntArray, IntArray]:
+    """Return the leaves that allow one level only, and that level."""
+    # A learned column that has met one level only is not certain of it.
+    can_tell = leaves.n_levels > 1 or leaves.log_unseen == -np.inf
+    allowed = leaves.probabilities > 0
+    found = np.flatnonzero((allowed.sum(axis=1) == 1) & can_tell)
+    return found, allowed[found].argmax(axis=1)
+
+
 def pinned_parameters(
     pins: IntArray, placement: Placement, variables: Variables
 ) -> tuple[IntArray, FloatArray]:

@@ -1,7 +1,8 @@
 """Which plug-in family each column's leaves have, and the columns of a circuit made of them."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,10 +17,17 @@ from sumprod.leaves.column import ColumnLeaves
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.family import take
 from sumprod.leaves.gaussian import Student
+from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.predictive import LEAST_SHARE, Mixture, joined_column
 from sumprod.leaves.variables import Variables, padded_size
 
 FAMILIES = ("bernoulli", "categorical", "gaussian", "binomial", "poisson", "exponential")
+KINDS: dict[str, Literal["real", "integer"]] = {  # of column, for each plain numeric family
+    "gaussian": "real",
+    "exponential": "real",
+    "binomial": "integer",
+    "poisson": "integer",
+}
 LEAST_SPREAD = 0.01
 MOST_COUNT = 10**5  # of a binomial's trials and a Poisson's mean
 
@@ -103,7 +111,10 @@ class Parametric(Variables):
         elif domain.axis and family in ("categorical", "binomial") and not self.exact:
             broad = Student(0 * share, share, 5 * share)
             first = last = [(share - LEAST_SHARE, law), (share * LEAST_SHARE, broad)]
-        return joined_column(domain, first, last)
+        leaves = joined_column(domain, first, last)
+        if self.exact and isinstance(leaves, LevelLeaves) and not domain.counts.any():
+            return replace(leaves, log_unseen=-np.inf)  # With no table, the leaves are the truth.
+        return leaves
 
 
 def _variables(domain: Domain, choice: Choice) -> Iterator[tuple[int, int, tuple, ArrayLike]]:

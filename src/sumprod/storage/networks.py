@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sumprod.engine.layout import CODE
 from sumprod.fitting.network import Network
-from sumprod.fitting.scaffold import joined
 from sumprod.fitting.start import blank_network
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.parametric import MOST_COUNT, Choice, Parametric, usual_choice
@@ -16,7 +16,7 @@ from sumprod.storage.layers import Sizes, pack_layers, read_layers
 from sumprod.storage.records import plain, require, typed
 from sumprod.table.schema import Column
 
-_FURTHEST = 1e6
+_FURTHEST = 1e150  # A leaf that no row has moved may lie anywhere.
 
 
 class _Outline(NamedTuple):
@@ -49,10 +49,17 @@ def unpack_network(
     parameters = archive.floats(f"{folder}/parameters", blank.parameters.size, -np.inf, _FURTHEST)
     network = blank._replace(weights=weights, parameters=parameters.reshape(blank.parameters.shape))
     padding_is_out = (network.parameters == -np.inf)[blank.parameters == -np.inf].all()
-    # Only a level's logit may be -inf, and not all of one leaf's.
-    tops = joined([block.max(axis=-1) for block in network.placement.blocks(network.natural())])
-    require(padding_is_out and np.isfinite(tops).all(), f"the leaves of {folder}")
+    require(padding_is_out and _has_laws(network), f"the leaves of {folder}")
     return network
+
+
+def _has_laws(network: Network) -> bool:
+    """Only a level's logit may be -inf, and not all of one leaf's."""
+    families, blocks = network.families, network.placement.blocks(network.natural())
+    return all(
+        np.isfinite(block.max(axis=-1) if families.form[own[0]] == CODE else block).all()
+        for own, block in zip(families.grouped, blocks, strict=True)
+    )
 
 
 def _suits(choice: Choice, domain: Domain) -> bool:
