@@ -103,11 +103,16 @@ def parse_dates(texts: Sequence[str], day_first: bool) -> Dates:
         pending[first] = False
     index = pd.DatetimeIndex(times)
     dated = cells[~np.isnat(times)]
-    offsets = {match[1] if (match := _OFFSET.search(text)) else "" for text in dated}
+    offsets = set(map(offset_of, dated))
     if offsets - {""}:
         zone = pd.Timestamp(f"2000-01-01 00:00 {min(offsets)}").tz if len(offsets) == 1 else "UTC"
         index = index.tz_localize("UTC").tz_convert(zone)
     return Dates(index, patterns[0] if patterns else "")
+
+
+def offset_of(text: str) -> str:
+    """Return the offset from UTC at the end of a date, as it is spelled, or nothing."""
+    return match[1] if (match := _OFFSET.search(text)) else ""
 
 
 def to_seconds(times: pd.DatetimeIndex, zone: str) -> FloatArray:

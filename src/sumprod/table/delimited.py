@@ -8,18 +8,21 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 import pandas as pd
 
 from sumprod.errors import SumprodError
-from sumprod.table.grid import columns_of, report_units
+from sumprod.table.grid import columns_of, lay_out, note_units, report
 from sumprod.table.layout import Layout, filled, find_layout, find_separator
-from sumprod.table.scan import Source, scan
+from sumprod.table.scan import IrregularError, Scan, Source, plan_scan
 
+Found = TypeVar("Found")
 HEAD_CHARACTERS = 1 << 18
+_MAX_CELL_CHARACTERS = 1 << 26
 
 
 class Dialect(NamedTuple):
@@ -31,81 +34,124 @@ class Dialect(NamedTuple):
     encoding: str = "utf-8"
 
 
-class Delimited(NamedTuple):
-    """Columns of raw text, or of numbers and dates where DuckDB could convert them."""
+class TextFile:
+    """A text file, perhaps gzipped, as columns of raw text or of converted numbers and dates."""
 
     layout: Layout
-    columns: list[pd.Series]
-    separator: str
-    decimal: str | None = None  # The mark that the converted numbers showed.
 
-
-def read_delimited(path: Path, dialect: Dialect, convert: bool) -> Delimited:
-    """Read a text file, which may be gzipped or a pipe."""
-    try:
+    def __init__(self, path: Path, name: str, dialect: Dialect, convert: bool, is_part: bool):
+        """A part of a folder is scanned however small, so that all parts convert alike."""
+        self.path, self.name, self._dialect = path, name, dialect
+        self._is_utf8 = dialect.encoding.lower() in ("utf-8", "utf8", "utf-8-sig")
         with path.open("rb") as raw:
-            is_gzip = raw.peek(2)[:2] == b"\x1f\x8b"
-            stream: Any = gzip.GzipFile(fileobj=raw) if is_gzip else raw
-            is_utf8 = dialect.encoding.lower() in ("utf-8", "utf8", "utf-8-sig")
-            with io.TextIOWrapper(
-                stream, "utf-8-sig" if is_utf8 else dialect.encoding, newline=""
-            ) as text:
-                return _read(path, text, dialect, convert, is_gzip, is_utf8 and path.is_file())
-    except UnicodeError:
-        raise SumprodError(
-            f"{path} is not {dialect.encoding} text. Save it as UTF-8, or name its encoding, "
-            "such as encoding='cp1252' or encoding='utf-16'."
-        ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise SumprodError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
+            self._is_gzip = raw.read(2) == b"\x1f\x8b"
+        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
+        with self._opened() as text:
+            head = text.readlines(HEAD_CHARACTERS)
+            while len(head) < 50 and (line := text.readline()):
+                head.append(line)
+            if any("\0" in line for line in head):
+                raise UnicodeError
+            is_cut = bool(text.readline())
+        self.separator = dialect.separator or find_separator(head)
+        self._notes: list[str] = []
+        may_scan = (is_cut or is_part) and self._is_utf8 and self.separator != " "
+        self._scan = self._plan(head, is_cut, convert) if may_scan else None
 
+    @property
+    def decimal(self) -> str | None:
+        """The mark that the converted numbers showed."""
+        return self._scan.decimal if self._scan else None
 
-def _read(
-    path: Path, text: IO[str], dialect: Dialect, convert: bool, is_gzip: bool, may_scan: bool
-) -> Delimited:
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
-    head = text.readlines(HEAD_CHARACTERS)
-    while len(head) < 50 and (line := text.readline()):
-        head.append(line)
-    if any("\0" in line for line in head):
-        raise UnicodeError
-    separator = dialect.separator or find_separator(head)
-    following = text.readline()
-    if following and may_scan and separator != " ":
+    def keep_text(self, positions: Sequence[int]) -> None:
+        """Leave these columns unconverted from now on."""
+        self._scan = self._scan and self._scan.with_text(positions)
+
+    def first_pass(
+        self, gather: Callable[[Iterator[list[pd.Series]]], Found], n_cells: int | None
+    ) -> Found:
+        """Gather the chunks, starting again in a slower way each time that one way fails."""
+        while True:
+            try:
+                return gather(self.chunks(n_cells))
+            except IrregularError as error:
+                self.keep_text(error.positions)
+                self._scan = self._scan if error.positions else None
+
+    def report(self) -> None:
+        """Warn of the rows that the last pass left out or found short."""
+        report(self._notes)
+
+    def chunks(self, n_cells: int | None) -> Iterator[list[pd.Series]]:
+        """Yield the columns whole, or about `n_cells` at a time, and at least once."""
+        if self._scan:
+            yield from self._scan.chunks(n_cells and max(1, n_cells // self.layout.width))
+            return
+        with self._opened() as text:
+            lines = _split(self.name, text, self.separator, complete=True)
+            header, skip_rows = self._dialect.header, self._dialect.skip_rows
+            self.layout, rows = lay_out(self.name, lines, header, skip_rows)
+            n_rows, self._notes = n_cells and max(1, n_cells // self.layout.width), []
+            yield from columns_of(self.name, rows, self.layout, n_rows, self._notes)
+
+    def _plan(self, head: Sequence[str], is_cut: bool, convert: bool) -> Scan | None:
+        lines = list(_split(self.name, head, self.separator, complete=False))
         # The last row of the head may be cut off inside quotes.
-        rows, lines = _split(path, head, separator, complete=False)
-        if any(map(filled, rows[dialect.skip_rows or 0 : -1])):
-            layout = find_layout(rows[:-1], dialect.header, dialect.skip_rows)
-            is_regular = layout.width > 1 and lines[layout.start] == layout.start + 1
-            source = Source(path, separator, layout, is_gzip)
-            if is_regular and (scanned := scan(source, rows[layout.start : -1], convert)):
-                report_units(str(path), rows, lines, layout)
-                return Delimited(layout, scanned[0], separator, scanned[1])
-    rows, lines = _split(path, [*head, following, *text], separator, complete=True)
-    if not any(map(filled, rows[dialect.skip_rows or 0 :])):
-        raise SumprodError(f"{path} is empty. Give a file with a table in it.")
-    layout = find_layout(rows, dialect.header, dialect.skip_rows)
-    return Delimited(layout, columns_of(str(path), rows, lines, layout), separator)
+        rows = [row for _, row in (lines[:-1] if is_cut else lines)]
+        if not any(map(filled, rows[self._dialect.skip_rows or 0 :])):
+            return None
+        self.layout = layout = find_layout(rows, self._dialect.header, self._dialect.skip_rows)
+        first_line = lines[layout.start][0] if layout.start < len(lines) else len(head) + 1
+        if layout.width == 1 or first_line != layout.start + 1:
+            return None
+        self._notes = note_units(self.name, lines, layout)
+        source = Source(self.path, self.separator, layout, self._is_gzip)
+        return plan_scan(source, rows[layout.start :], convert)
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[str]]:
+        encoding = self._dialect.encoding
+        try:
+            with self.path.open("rb") as raw:
+                stream: Any = gzip.GzipFile(fileobj=raw) if self._is_gzip else raw
+                codec = "utf-8-sig" if self._is_utf8 else encoding
+                with io.TextIOWrapper(stream, codec, newline="") as text:
+                    yield text
+        except UnicodeError:
+            raise SumprodError(
+                f"{self.name} is not {encoding} text. Save it as UTF-8, or name its encoding, "
+                "such as encoding='cp1252' or encoding='utf-16'."
+            ) from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise SumprodError(
+                f"{self.name} is a damaged gzip file ({error}). Copy it again."
+            ) from None
 
 
 def _split(
-    path: Path, text: Sequence[str], separator: str, complete: bool
-) -> tuple[list[list[str]], list[int]]:
-    """Return the rows and the line on which each begins."""
+    name: str, text: Iterable[str], separator: str, complete: bool
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line on which each row begins, and the row."""
     form: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-    reader = csv.reader(text, **form)
-    rows, lines = [], [1]
-    for row in reader:
-        rows.append(row)
-        lines.append(reader.line_num + 1)
-        # A stray quote swallows the lines after it. Only such rows are read strictly, because
-        # strict mode also refuses a harmless space after a closing quote.
-        if complete and lines[-1] - lines[-2] > 1:
-            try:
-                next(csv.reader(text[lines[-2] - 1 : reader.line_num], strict=True, **form))
-            except csv.Error:
-                raise SumprodError(
-                    f"{path}: a quote opened on line {lines[-2]} is not closed. Close it, or write "
-                    '"" for a quote inside a quoted cell.'
-                ) from None
-    return rows, lines
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in text:
+            taken.append(line)
+            yield line
+
+    number = 1
+    try:
+        for row in csv.reader(lines(), **form):
+            # A stray quote swallows the lines after it. Only such rows are read strictly, because
+            # strict mode also refuses a harmless space after a closing quote.
+            if complete and len(taken) > 1:
+                next(csv.reader(taken, strict=True, **form))
+            yield number, row
+            number += len(taken)
+            taken.clear()
+    except csv.Error:
+        raise SumprodError(
+            f"{name}: a quote opened on line {number} is not closed. Close it, or write "
+            '"" for a quote inside a quoted cell.'
+        ) from None

@@ -23,5 +23,14 @@ def gaps_among(texts: Collection[object]) -> frozenset[str]:
     if "NA" not in texts:
         return GAPS
     others = [str(text) for text in texts if text not in GAPS]
-    has_pair = any(len(text) == 2 and text not in ("NO", "OK") for text in others)
-    return GAPS - {"NA"} if has_pair and all(map(_CODE.fullmatch, others)) else GAPS
+    return GAPS - {"NA"} if any(map(is_pair, others)) and all(map(is_code, others)) else GAPS
+
+
+def is_code(text: str) -> bool:
+    """Whether `text` is a few capitals."""
+    return _CODE.fullmatch(text) is not None
+
+
+def is_pair(text: str) -> bool:
+    """Whether `text` has two letters, and is no answer to a question."""
+    return len(text) == 2 and text not in ("NO", "OK")

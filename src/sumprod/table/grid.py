@@ -1,62 +1,80 @@
 """From the rows of a text file or a sheet to named columns."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 
 from sumprod.errors import SumprodError, SumprodWarning
-from sumprod.table.layout import Layout, Row, filled, is_note, is_numbered, is_total
+from sumprod.table.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    Row,
+    filled,
+    find_layout,
+    is_note,
+    is_numbered,
+    is_total,
+)
 from sumprod.table.schema import Name, listing
+
+Line = tuple[int, Row]  # A row, and the line on which it begins.
+
+
+def lay_out(
+    source: str, lines: Iterable[Line], header: bool | None, skip_rows: int | None
+) -> tuple[Layout, Iterator[Line]]:
+    """Return the layout that the first rows show, and all the rows again."""
+    lines, head, n_filled = iter(lines), [], 0
+    for line in lines:
+        head.append(line)
+        n_filled += len(head) > (skip_rows or 0) and _has_cells(line[1])
+        if n_filled == SAMPLE_ROWS:
+            break
+    if not n_filled:
+        raise SumprodError(f"{source} is empty. Give a file with a table in it.")
+    return find_layout([row for _, row in head], header, skip_rows), chain(head, lines)
 
 
 def columns_of(
-    source: str, rows: Sequence[Row], lines: Sequence[int], layout: Layout
-) -> list[pd.Series]:
-    """Return the raw cells of each column. `lines` has the line on which each row begins."""
+    source: str, lines: Iterator[Line], layout: Layout, n_rows: int | None, notes: list[str]
+) -> Iterator[list[pd.Series]]:
+    """Yield the raw cells of each column, `n_rows` at a time, and add to `notes` what was odd."""
     width = layout.width
-    report_units(source, rows, lines, layout)
-    kept = [i for i in range(layout.start, len(rows)) if _has_cells(rows[i])]
-    if width == 1 and kept:  # In a single column an empty line is a missing cell.
-        kept = list(range(kept[0], kept[-1] + 1))
-    elif layout.header:  # Files that were joined repeat their header.
-        kept = [i for i in kept if not _is_same(rows[i], layout.header)]
-    footer = _footer(rows, kept, width)
-    if footer:
-        _warn(
-            f"{source}: left out the footer from line {lines[footer[0]]} on "
-            f"({filled(rows[footer[0]])[0]!r:.60})."
-        )
-        del kept[-len(footer) :]
-
-    cells = np.full((len(kept), width), None, dtype=object)
-    short = []
-    for target, i in enumerate(kept):
-        row = rows[i]
-        if len(row) > width and filled(row[width:]):
-            raise SumprodError(
-                f"{source}: line {lines[i]} has {len(row)} cells but the table has {width} "
-                "columns. Put quotes around cells that hold the separator, or give separator= "
-                "or skip_rows=."
-            )
-        if 0 < len(row) < width and (not layout.header or any(layout.header[len(row) :])):
-            short.append(lines[i])
-        cells[target, : len(row)] = row[:width]
-    if short:
-        _warn(
-            f"{source}: {len(short):,} of the rows (first on line {short[0]}) have fewer than "
+    notes += note_units(source, list(islice(lines, layout.start)), layout)
+    kept = _single_column(lines) if width == 1 else _before_footer(source, lines, layout, notes)
+    n_short = first_short = 0
+    while True:
+        chunk = list(islice(kept, n_rows))
+        cells = np.full((len(chunk), width), None, dtype=object)
+        for target, (line, row) in enumerate(chunk):
+            if len(row) > width and filled(row[width:]):
+                raise SumprodError(
+                    f"{source}: line {line} has {len(row)} cells but the table has {width} "
+                    "columns. Put quotes around cells that hold the separator, or give separator= "
+                    "or skip_rows=."
+                )
+            if 0 < len(row) < width and (not layout.header or any(layout.header[len(row) :])):
+                n_short, first_short = n_short + 1, first_short or line
+            cells[target, : len(row)] = row[:width]
+        yield [pd.Series(column, dtype=object) for column in cells.T]
+        if len(chunk) != n_rows:
+            break
+    if n_short:
+        notes.append(
+            f"{source}: {n_short:,} of the rows (first on line {first_short}) have fewer than "
             f"{width} cells. Their last cells are taken as missing."
         )
-    return [pd.Series(column, dtype=object) for column in cells.T]
 
 
-def report_units(source: str, rows: Sequence[Row], lines: Sequence[int], layout: Layout) -> None:
+def note_units(source: str, head: Sequence[Line], layout: Layout) -> list[str]:
     """Say so if the row below the header was left out."""
-    if layout.units is not None:
-        cells = listing(filled(rows[layout.units]), 3)
-        _warn(f"{source}: left out line {lines[layout.units]}, which looks like units ({cells}).")
+    if layout.units is None:
+        return []
+    line, row = head[layout.units]
+    return [f"{source}: left out line {line}, which looks like units ({listing(filled(row), 3)})."]
 
 
 def _has_cells(row: Row) -> bool:
@@ -69,31 +87,53 @@ def _is_same(row: Row, header: Sequence[str]) -> bool:
     return [str(cell or "").strip() for cell in row[1:]] == header[1:]
 
 
-def _footer(rows: Sequence[Row], kept: Sequence[int], width: int) -> Sequence[int]:
-    """Return the last rows if they are a total, or notes that stand apart from the table."""
-    if width == 1:
-        return []
-    end = len(kept)
-    while end > 1 and is_note(rows[kept[end - 1]]):
-        end -= 1
-    while end < len(kept) and kept[end] == kept[end - 1] + 1 and len(rows[kept[end]]) > 1:
-        end += 1
-    if (
-        end > 2
-        and is_total(rows[kept[end - 1]])
-        and not any(is_total(rows[i]) for i in kept[: end - 1])
-    ):
-        end -= 1
-    return kept[end:]
+def _single_column(lines: Iterable[Line]) -> Iterator[Line]:
+    """In a single column, an empty line between two others is a missing cell."""
+    last = None
+    for index, line in enumerate(lines):
+        if _has_cells(line[1]):
+            yield from ((0, ()) for _ in range(0 if last is None else index - last - 1))
+            yield line
+            last = index
 
 
-def name_columns(source: str, layout: Layout, columns: Sequence[pd.Series]) -> dict[Name, Any]:
-    """Name the columns, and drop those that have neither a name nor a value."""
+def _before_footer(
+    source: str, lines: Iterable[Line], layout: Layout, notes: list[str]
+) -> Iterator[Line]:
+    """Leave out the last rows if they are a total, or notes that stand apart from the table."""
+    last: list[Line] = []  # Held back, as it may be the total.
+    footer: list[Line] = []
+    n_rows, n_totals, previous = 0, 0, -1
+    for index, line in enumerate(lines):
+        row = line[1]
+        # Files that were joined repeat their header.
+        if not _has_cells(row) or (layout.header and _is_same(row, layout.header)):
+            continue
+        stands_apart, previous = footer or index > previous + 1 or len(row) == 1, index
+        if last and stands_apart and is_note(row):
+            footer.append(line)
+            continue
+        for _, kept in (*footer, line):
+            n_rows, n_totals = n_rows + 1, n_totals + is_total(kept)
+        yield from last + footer
+        last, footer = [line], []
+    if n_rows > 2 and n_totals == 1 and is_total(last[0][1]):
+        last, footer = [], last + footer
+    yield from last
+    if footer:
+        number, row = footer[0]
+        notes.append(
+            f"{source}: left out the footer from line {number} on ({filled(row)[0]!r:.60})."
+        )
+
+
+def name_columns(source: str, layout: Layout, columns: Sequence[pd.Series]) -> dict[Name, int]:
+    """Return each name's position, without the columns that have neither a name nor a value."""
     if layout.header is None or is_numbered(layout.header):
         used = [i for i, column in enumerate(columns) if _has_values(column)]
         n_columns = len(columns) if layout.header or not used else used[-1] + 1
-        return dict(enumerate(columns[:n_columns]))
-    named: dict[Name, pd.Series] = {}
+        return {i: i for i in range(n_columns)}
+    named: dict[Name, int] = {}
     for position, (name, column) in enumerate(zip(layout.header, columns, strict=True)):
         if name in named:
             raise SumprodError(
@@ -101,7 +141,7 @@ def name_columns(source: str, layout: Layout, columns: Sequence[pd.Series]) -> d
                 "the first row is data."
             )
         if name or _has_values(column):
-            named[name or f"Unnamed: {position}"] = column
+            named[name or f"Unnamed: {position}"] = position
     return named
 
 
@@ -109,5 +149,7 @@ def _has_values(column: pd.Series) -> bool:
     return any(str(cell).strip() for cell in column.dropna())
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, SumprodWarning, stacklevel=3)
+def report(notes: Iterable[str]) -> None:
+    """Warn of each note."""
+    for note in notes:
+        warnings.warn(note, SumprodWarning, stacklevel=4)

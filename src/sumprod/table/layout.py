@@ -16,7 +16,7 @@ from sumprod.table.numerals import is_number
 from sumprod.table.text import TRUTHS, may_be_date
 
 Row = Sequence[Any]
-_SAMPLE = 200
+SAMPLE_ROWS = 200
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum)\s?:?", re.IGNORECASE)
 
 
@@ -33,13 +33,13 @@ def find_separator(lines: Sequence[str]) -> str:
     """Return the separator that splits the most lines into the same number of cells."""
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         return hint[1]
-    if _is_one_column_of_numbers(lines[:_SAMPLE]):
+    if _is_one_column_of_numbers(lines[:SAMPLE_ROWS]):
         return ";"
     best, best_share = "", 0.5
     # Commas are also part of numbers and prose, so they lose a tie.
     for separator in "\t;,|":
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        rows = [row for row in islice(reader, _SAMPLE) if filled(row)]
+        rows = [row for row in islice(reader, SAMPLE_ROWS) if filled(row)]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if not widths:
             continue
@@ -50,7 +50,7 @@ def find_separator(lines: Sequence[str]) -> str:
         share = (count + widths.total()) / 2 / n_rows - 0.01 * first
         if share > best_share + (0.1 if separator == "," and best else 0):
             best, best_share = separator, share
-    return best or (" " if _is_aligned(lines[:_SAMPLE]) else ",")
+    return best or (" " if _is_aligned(lines[:SAMPLE_ROWS]) else ",")
 
 
 def _is_one_column_of_numbers(lines: Sequence[str]) -> bool:
@@ -76,7 +76,7 @@ def filled(row: Row) -> list[Any]:
 def find_layout(rows: Sequence[Row], header: bool | None, skip_rows: int | None) -> Layout:
     """Find the header and the first row of data. `rows` has at least one that is not empty."""
     numbers = (i for i in range(skip_rows or 0, len(rows)) if filled(rows[i]))
-    kept = list(islice(numbers, _SAMPLE))
+    kept = list(islice(numbers, SAMPLE_ROWS))
     sample = [rows[i] for i in kept]
     n_titles = _count_titles(sample) if skip_rows is None else 0
     first, *body = sample[n_titles:]
@@ -191,8 +191,8 @@ def is_numbered(names: Sequence[Any]) -> bool:
 
 def is_total(row: Row) -> bool:
     """Whether a row is labelled as a total and has nothing else but numbers."""
-    label, *rest = filled(row) or [""]
-    return bool(_TOTAL.fullmatch(str(label).strip())) and all(map(_is_value, rest))
+    label = next((text for cell in row if cell is not None and (text := str(cell).strip())), "")
+    return bool(_TOTAL.fullmatch(label)) and all(map(_is_value, filled(row)[1:]))
 
 
 def is_note(row: Row) -> bool:

@@ -5,8 +5,7 @@ hold anything else is read again as text, so the result is that of reading row b
 """
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from sumprod.table import database
+from sumprod.table.batching import rebatch
 from sumprod.table.gaps import GAPS
 from sumprod.table.layout import Layout, is_note, is_total
 from sumprod.table.numerals import EXACT_LIMIT
-from sumprod.table.text import tidy_numbers
 
 _NUMBER = {mark: re.compile(rf"-?\d*[{mark}]?\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d{1,6})?)?")
@@ -46,12 +45,70 @@ class Source(NamedTuple):
         """
 
 
-def scan(
-    source: Source, sample: Sequence[Sequence[str]], convert: bool
-) -> tuple[list[pd.Series], str | None] | None:
-    """Return the columns and the decimal mark that they showed, or None for an irregular file."""
-    import duckdb
+class IrregularError(Exception):
+    """The file must be read row by row, or else these of its columns as text."""
 
+    def __init__(self, positions: Sequence[int] = ()) -> None:
+        self.positions = positions
+
+
+class Scan(NamedTuple):
+    """How DuckDB reads a file: each column as "text", "number" or "date"."""
+
+    source: Source
+    forms: Sequence[str]
+    mark: str
+    decimal: str | None  # The mark that the first rows showed.
+
+    def with_text(self, positions: Sequence[int]) -> "Scan":
+        """Return the scan that leaves these columns as text."""
+        chosen = set(positions)
+        return self._replace(forms=["text" if i in chosen else f for i, f in enumerate(self.forms)])
+
+    def chunks(self, n_rows: int | None) -> Iterator[list[pd.Series]]:
+        """Yield the columns, `n_rows` at a time. `IrregularError` voids what was yielded."""
+        import duckdb
+
+        layout, failed = self.source.layout, set()
+        try:
+            for arrays in self._arrays(n_rows):
+                columns = [_column(arrays.pop(i), form) for i, form in enumerate(self.forms)]
+                failed |= {i for i, column in enumerate(columns) if column is None}
+                if failed:  # The rest is still read, to find every such column in one pass.
+                    continue
+                if _may_repeat_header(columns, layout):
+                    raise IrregularError
+                yield columns
+        except duckdb.Error:
+            raise IrregularError from None
+        if failed:
+            raise IrregularError(list(failed))
+        if len(columns[0]):
+            last = [None if pd.isna(cell := column.iloc[-1]) else cell for column in columns]
+            if is_total(last) or is_note(last):
+                raise IrregularError
+
+    def _arrays(self, n_rows: int | None) -> Iterator[dict[int, Any]]:
+        forms, rows = self.forms, self.source.rows()
+        is_wide = len(forms) > _MAX_EXPRESSIONS
+        # A wide file's numbers are converted by one expression, as one long column.
+        stacked = [i for i, form in enumerate(forms) if is_wide and form == "number"]
+        others = sorted(set(range(len(forms))).difference(stacked))
+        streams = []
+        if stacked:
+            cells = f"FROM (SELECT unnest([{', '.join(f'c{i}' for i in stacked)}]) AS cell {rows})"
+            expression = _expression("cell", "number", self.mark)
+            long = _select([expression], cells, n_rows and n_rows * len(stacked))
+            streams.append(list(c.reshape(-1, len(stacked)).T.copy()) for (c,) in long)
+        if others:
+            expressions = [_expression(f"c{i}", forms[i], self.mark) for i in others]
+            streams.append(_select(expressions, rows, n_rows))  # type: ignore[arg-type]
+        for parts in zip(*streams, strict=True):
+            yield dict(zip(stacked + others, (a for part in parts for a in part), strict=True))
+
+
+def plan_scan(source: Source, sample: Sequence[Sequence[str]], convert: bool) -> Scan:
+    """Choose each column's form from the first rows."""
     width = source.layout.width
     texts = [
         {row[i] for row in sample if len(row) == width and row[i] not in GAPS} for i in range(width)
@@ -59,40 +116,22 @@ def scan(
     decimal = _decimal_shown(texts)
     mark = decimal or ("." if source.separator != ";" else "")
     forms = [_form_of(cells, mark) if convert else "text" for cells in texts]
-    with suppress(duckdb.Error):
-        first_pass = _read_narrow if width <= _MAX_EXPRESSIONS else _read_wide
-        found = first_pass(source, forms, mark)
-        left = [i for i in range(width) if found.get(i) is None]
-        for i, array in zip(left, _select([f"c{i}" for i in left], source.rows()), strict=True):
-            found[i] = _column(array, "text")
-        columns = [found[i] for i in range(width)]
-        if not _needs_row_by_row(columns, source.layout):
-            return columns, decimal
-    return None
+    return Scan(source, forms, mark, decimal)
 
 
-def _select(expressions: Sequence[str], rows: str) -> list[Any]:
-    if not expressions:
-        return []
+def _select(expressions: Sequence[str], rows: str, n_rows: int | None) -> Iterator[list[Any]]:
     selected = ", ".join(f"{sql} AS v{i}" for i, sql in enumerate(expressions))
-    with database.connection() as connection:
-        return list(connection.execute(f"SELECT {selected} {rows}").fetchnumpy().values())
+    sql = f"SELECT {selected} {rows}"
+    with database.connection(streaming=n_rows is not None) as connection:
+        if n_rows is None:
+            yield list(connection.execute(sql).fetchnumpy().values())
+            return
+        for chunk in rebatch(database.fetch(connection, sql, n_rows), n_rows):
+            yield [_as_array(cells) for _, cells in chunk.items()]
 
 
-def _read_narrow(source: Source, forms: Sequence[str], mark: str) -> dict[int, Any]:
-    expressions = [_expression(f"c{i}", form, mark) for i, form in enumerate(forms)]
-    arrays = _select(expressions, source.rows())
-    return {i: _column(arrays.pop(0), form) for i, form in enumerate(forms)}
-
-
-def _read_wide(source: Source, forms: Sequence[str], mark: str) -> dict[int, Any]:
-    """Convert all the columns of numbers with one expression, as one long column."""
-    chosen = [i for i, form in enumerate(forms) if form == "number"]
-    if not chosen:
-        return {}
-    cells = f"FROM (SELECT unnest([{', '.join(f'c{i}' for i in chosen)}]) AS cell {source.rows()})"
-    matrix = _select([_expression("cell", "number", mark)], cells)[0].reshape(-1, len(chosen))
-    return {i: _column(array.copy(), "number") for i, array in zip(chosen, matrix.T, strict=True)}
+def _as_array(cells: Any) -> np.ndarray:
+    return cells.to_numpy() if cells.dtype.kind == "f" else cells.to_numpy(object, na_value=None)
 
 
 def _decimal_shown(texts: Sequence[set[str]]) -> str | None:
@@ -139,14 +178,10 @@ def _column(array: Any, form: str) -> Any:
         return None
     if form == "date":
         return pd.Series(array.astype("datetime64[us]"), copy=False)
-    return tidy_numbers(pd.Series(array, copy=False))
+    return pd.Series(array, copy=False)
 
 
-def _needs_row_by_row(columns: Sequence[pd.Series], layout: Layout) -> bool:
-    """Whether the file may have a footer or a repeated header."""
-    last = [None if pd.isna(cell := column.iloc[-1]) else cell for column in columns]
-    if is_total(last) or is_note(last):
-        return True
+def _may_repeat_header(columns: Sequence[pd.Series], layout: Layout) -> bool:
     if not layout.header or any(column.dtype != object for column in columns):
         return False
     return bool((columns[0] == layout.header[0]).any())

@@ -19,6 +19,7 @@ from sumprod.table.gaps import GAPS, MEASUREMENT_GAPS, gaps_among
 from sumprod.table.numerals import EXACT_LIMIT, is_number, is_whole, parse_numbers
 
 TRUTHS = {"true": True, "false": False}
+INTEGER = re.compile(r"[-+]?[0-9]{1,400}")
 _NUMBER_TYPES = (int, float, Decimal, np.number, np.bool_)
 _PROBE = 30
 
@@ -179,7 +180,7 @@ def _with_every_digit(cells: Sequence[Any], numbers: FloatArray) -> Any:
     """Return the numbers in a dtype that loses no digit of an integer, or None if there is none."""
     if np.abs(numbers).max() < EXACT_LIMIT:
         return numbers
-    if not all(re.fullmatch(r"[-+]?[0-9]{1,400}", str(cell)) for cell in cells):
+    if not all(INTEGER.fullmatch(str(cell)) for cell in cells):
         return numbers
     integers = [int(cell) for cell in cells]
     for dtype, low, high in ((np.int64, -(2**63), 2**63), (np.uint64, 0, 2**64)):

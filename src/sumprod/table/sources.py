@@ -1,0 +1,108 @@
+"""Whatever a path holds, as a table that can be read whole or in chunks."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sumprod.errors import SumprodError
+from sumprod.table import batching
+from sumprod.table.folder import format_of, partitions_of, parts_of
+from sumprod.table.grid import columns_of, lay_out, name_columns, report
+from sumprod.table.options import Options
+from sumprod.table.parquet import ParquetFiles
+from sumprod.table.schema import Name
+from sumprod.table.texts import TextFiles
+from sumprod.table.typed import typed_table
+from sumprod.table.workbook import read_sheet
+
+
+class Workbook:
+    """A sheet is small, and is held whole."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        source, dialect = str(path), options.dialect
+        lines = enumerate(read_sheet(path, options.sheet), 1)
+        layout, rows = lay_out(source, lines, dialect.header, dialect.skip_rows)
+        notes: list[str] = []
+        (columns,) = columns_of(source, rows, layout, None, notes)
+        report(notes)
+        raw = {name: columns[i] for name, i in name_columns(source, layout, columns).items()}
+        self._table, self.names = typed_table(raw, options), list(raw)
+
+    def survey(self) -> int:
+        return len(self._table)
+
+    def chunks(self, n_cells: int | None) -> Iterator[tuple[int, pd.DataFrame]]:
+        yield 0, self._table.copy()
+
+
+class Source:
+    """A file, a pipe or a folder."""
+
+    def __init__(self, path: str | os.PathLike[str], options: Options) -> None:
+        self.path = path = Path(path).expanduser()
+        if not path.exists():
+            raise SumprodError(
+                f"There is no file {str(path)!r}. Give the path of one local file or folder."
+            )
+        self._options, self._is_folder = options, path.is_dir()
+        self.files, notes = parts_of(path) if self._is_folder else ([path], [])
+        report(notes)
+        form, labels = format_of(self.files[0]), list(map(str, self.files))
+        if form == "text" and not (self._is_folder or path.is_file()):
+            self.files = [self._copy_of_pipe()]
+        self._stamps = self._stamped()
+        self._reader: ParquetFiles | TextFiles | Workbook
+        if form == "parquet":
+            self._reader = ParquetFiles(self.files, options.gaps)
+        elif form == "xlsx":
+            self._reader = Workbook(path, options)
+        else:
+            self._reader = TextFiles(self.files, labels, options)
+
+    def _copy_of_pipe(self) -> Path:
+        """A pipe can be read only once. Its copy lasts as long as this object."""
+        self._scratch = tempfile.TemporaryDirectory()
+        copy = Path(self._scratch.name, "table")
+        with self.path.open("rb") as pipe, copy.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        return copy
+
+    def _stamped(self) -> list[tuple[int, int]]:
+        return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, self.files)]
+
+    def whole(self) -> pd.DataFrame:
+        """Return the table. A single file needs no survey."""
+        if self._is_folder:
+            self.survey()
+            return batching.joined(list(self.chunks())).reset_index(drop=True)
+        if isinstance(self._reader, TextFiles):
+            return self._reader.whole()
+        ((_, table),) = self._reader.chunks(None)
+        return table
+
+    def survey(self) -> None:
+        """Decide each column's type for the whole table, and count the rows."""
+        self.n_rows = self._reader.survey()
+        found = partitions_of(self.path, self.files) if self._is_folder else {}
+        raw = {
+            k: pd.Series(c, dtype=object) for k, c in found.items() if k not in self._reader.names
+        }
+        separators = "," if isinstance(self._reader, TextFiles) else ""
+        self._partitions = typed_table(raw, self._options, separators)
+        self.names: list[Name] = [*self._reader.names, *raw]
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        """Yield the surveyed table in pieces of any size, and at least one."""
+        if self._stamped() != self._stamps:
+            raise SumprodError(f"{self.path} has changed since it was opened. Open it again.")
+        for part, chunk in self._reader.chunks(batching.CHUNK_CELLS):
+            rows = np.full(len(chunk), part)
+            for name, cells in self._partitions.items():
+                chunk[name] = cells.array.take(rows)
+            yield chunk

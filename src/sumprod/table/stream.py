@@ -1,0 +1,67 @@
+"""A table on disk that may be larger than memory."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sumprod.checks import require_whole
+from sumprod.table import batching
+from sumprod.table.options import checked_options, gaps_of
+from sumprod.table.schema import Name
+from sumprod.table.sources import Source
+
+
+class TableFile:
+    """A file or a folder, read in batches that add up to what `read_table` returns.
+
+    The first use surveys the whole table, to decide each column's type and to find any fault.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
+        if "missing" in options:
+            options["missing"] = sorted(gaps_of(options["missing"]))
+        self.path, self.options = Path(path).expanduser(), options
+        self._source = Source(self.path, checked_options(**options))
+        self._is_surveyed = False
+
+    def __repr__(self) -> str:
+        return f"TableFile({str(self.path)!r})"
+
+    def _surveyed(self) -> Source:
+        if not self._is_surveyed:
+            self._source.survey()
+            self._is_surveyed = True
+        return self._source
+
+    @property
+    def names(self) -> list[Name]:
+        """The names of the columns."""
+        return list(self._surveyed().names)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return self._surveyed().n_rows
+
+    def batches(self, n_rows: int | None = None) -> Iterator[pd.DataFrame]:
+        """Yield `n_rows` rows at a time, indexed by row number; by default about a million cells.
+
+        Only the last batch is shorter. A table without rows gives one empty batch.
+        """
+        if n_rows is None:
+            n_rows = max(1, batching.CHUNK_CELLS // len(self.names))
+        n_rows = require_whole("n_rows", n_rows, 1, 2**62)
+        return batching.rebatch(self._surveyed().chunks(), n_rows)
+
+
+def open_table(path: str | os.PathLike[str], **options: Any) -> TableFile:
+    """Open a CSV or Parquet file, or a folder of them, with the options of `read_table`."""
+    return TableFile(path, **options)
+
+
+def is_path(table: Any) -> bool:
+    """Whether this is a path or a `TableFile`, and not a table in memory."""
+    return isinstance(table, str | os.PathLike | TableFile)
