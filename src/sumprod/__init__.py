@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sumprod.circuit.circuit import Circuit as Circuit
+    from sumprod.cluster.client import on_cluster as on_cluster
     from sumprod.errors import SumprodError as SumprodError
     from sumprod.errors import SumprodWarning as SumprodWarning
     from sumprod.estimators.bayesian import BayesianSPN as BayesianSPN
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from sumprod.estimators.shapes import compare_shapes as compare_shapes
     from sumprod.estimators.spn import SPN as SPN
     from sumprod.table.read import read_table as read_table
+    from sumprod.table.stream import open_table as open_table
     from sumprod.table.write import write_table as write_table
 
 __version__ = "0.1.0"
@@ -49,6 +51,8 @@ _HOMES = {
     "SumprodWarning": "errors",
     "compare_shapes": "estimators.shapes",
     "load": "estimators.loading",
+    "on_cluster": "cluster.client",
+    "open_table": "table.stream",
     "read_table": "table.read",
     "write_table": "table.write",
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +14,8 @@ from sumprod.bayes.shapes import Given, Regions
 from sumprod.bayes.start import clustered, seeded
 from sumprod.bayes.sweep import Moves, State, sweep
 from sumprod.fitting.affinity import Affinity
+from sumprod.fitting.blocks import Blocks
+from sumprod.fitting.journal import Entry, Journal, position, resumed
 from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows
 from sumprod.leaves.prior import LeafPrior
 
@@ -33,6 +36,10 @@ def first_state(
     return seeded(*built, prior, rows, settings.concentration, rng)
 
 
+def _nothing() -> None:
+    pass
+
+
 @dataclass(eq=False)
 class Sampler:
     settings: Settings
@@ -42,9 +49,15 @@ class Sampler:
     sharpness: float = 1.0
     trace: list[float] = field(default_factory=list)
     workers: int = 1
-    swept: Callable[[], None] = lambda: None  # called after every sweep; it may raise to stop
+    swept: Callable[[], None] = _nothing  # called after every sweep; it may raise to stop
+    journal: Journal | None = None
+    name: str = ""  # in the journal
 
-    def step(self, rows: Rows, move_scopes: bool, learn: bool) -> FloatArray:
+    def __getstate__(self) -> dict[str, Any]:
+        """A chain goes to a cluster and back without its ties to this process."""
+        return self.__dict__ | {"swept": _nothing, "journal": None}
+
+    def step(self, rows: Rows | Blocks, move_scopes: bool, learn: bool) -> FloatArray:
         """Sweep once, and return each row's log-likelihood under the parameters drawn."""
         settings, count = self.settings, len(self.trace)
         learn &= count >= _SWEEPS_BEFORE_LEARNING
@@ -59,28 +72,41 @@ class Sampler:
             state, sharp = state.scaled(self.sharpness), rows.scaled(self.sharpness)
         state, log_values = sweep(state, self.prior, sharp, moves, self.rng, self.workers)
         self.state = state if self.sharpness == 1 else state.scaled(1 / self.sharpness)
-        weights = rows.weights()
+        weights = rows.weights() if isinstance(rows, Rows) else np.ones(1)
         self.trace.append(float((log_values * weights).sum() / max(weights.sum(), 1e-9)))
         self.swept()
         return log_values
 
-    def burn(self, rows: Rows, n_sweeps: int) -> None:
-        for _ in range(n_sweeps):
-            self.step(rows, move_scopes=True, learn=True)
+    def burn(self, rows: Rows | Blocks, n_sweeps: int) -> None:
+        self._run(rows, n_sweeps, pooled=False)
 
-    def draw(self, rows: Rows, n_sweeps: int) -> State:
+    def draw(self, rows: Rows | Blocks, n_sweeps: int) -> State:
         """Return the statistics averaged over some sweeps, which is less noisy than the last's.
 
         Priors are held fixed, and scopes move only in the first, so that the statistics add.
         """
-        self.step(rows, move_scopes=True, learn=False)
-        total = self.state
-        for _ in range(n_sweeps - 1):
-            self.step(rows, move_scopes=False, learn=False)
-            total = total.plus(self.state)
-        return total.scaled(1 / n_sweeps)
+        return self._run(rows, n_sweeps, pooled=True).scaled(1 / n_sweeps)
 
-    def finish(self, rows: Rows, n_sweeps: int, n_draws: int) -> list[State]:
+    def _run(self, rows: Rows | Blocks, n_sweeps: int, pooled: bool) -> State:
+        """Sweep, from where the journal says that this run had got to."""
+        first, total = len(self.trace), self.state
+        name = f"{self.name} from {first}"
+        if n_sweeps and self.journal and (entry := self.journal.entries.get(name)):
+            self.state, total = entry.states[0], entry.states[-1]
+            self.rng = resumed(self.rng, entry.facts["rng"])
+            for score in entry.facts["trace"]:
+                self.trace.append(score)
+                self.swept()
+        for count in range(len(self.trace) - first, n_sweeps):
+            self.step(rows, move_scopes=not (pooled and count), learn=not pooled)
+            total = total.plus(self.state) if pooled and count else self.state
+            if self.journal:
+                facts = {"rng": position(self.rng), "trace": self.trace[first:]}
+                states = [self.state] + [total] * (total is not self.state)
+                self.journal.note({name: Entry(facts, states)})
+        return total
+
+    def finish(self, rows: Rows | Blocks, n_sweeps: int, n_draws: int) -> list[State]:
         """Go on from a subsample to all the rows, and keep draws, in `sweep_sizes` sweeps."""
         sizes = sweep_sizes(rows, n_sweeps, n_draws)
         n_full = sizes.count(sizes[-1])
@@ -89,10 +115,9 @@ class Sampler:
         return [self.draw(rows, len(window)) for window in np.array_split(range(n_full), n_draws)]
 
 
-def sweep_sizes(rows: Rows, n_sweeps: int, n_draws: int) -> list[int]:
+def sweep_sizes(rows: Rows | Blocks, n_sweeps: int, n_draws: int) -> list[int]:
     """Return the rows of each last sweep. On a large table each tells more, so there are fewer."""
     sizes: list[int] = []
-    n_rows = rows.copies.size
-    while (size := SUBSAMPLE_ROWS * _GROWTH ** (len(sizes) + 1)) < n_rows:
+    while (size := SUBSAMPLE_ROWS * _GROWTH ** (len(sizes) + 1)) < rows.size:
         sizes.append(size)
-    return sizes + [n_rows] * max(round(n_sweeps * min(SUBSAMPLE_ROWS / n_rows, 1)), n_draws)
+    return sizes + [rows.size] * max(round(n_sweeps * min(SUBSAMPLE_ROWS / rows.size, 1)), n_draws)

@@ -16,6 +16,8 @@ from sumprod.bayes.settings import Settings
 from sumprod.bayes.sweep import Moves, State, sweep
 from sumprod.circuit.circuit import Circuit
 from sumprod.engine.blocks import map_blocks
+from sumprod.fitting.blocks import Blocks
+from sumprod.fitting.journal import Journal
 from sumprod.fitting.rows import FINGERPRINTS, SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
 from sumprod.queries.rows import Runner
 
@@ -57,6 +59,8 @@ def resume(
     settings: Settings,
     rng: Generator,
     runner: Runner,
+    blocks: Blocks | None = None,
+    journal: Journal | None = None,
 ) -> Fit:
     """Return a fit of these rows alone, each chain starting from its last draw."""
     prior, draws, shares = fit.posterior
@@ -67,6 +71,8 @@ def resume(
         Sampler(settings, prior, draws[index], own, chain.sharpness, chain.trace.tolist())
         for chain, index, own in zip(chains, last, rng.spawn(len(chains)), strict=True)
     ]
+    for index, sampler in enumerate(samplers):
+        sampler.journal, sampler.name = journal, f"chain {index}"
     n_sweeps = settings.n_sweeps or max(round(_WARM_SWEEPS * settings.effort), 16)
     burn_in = min(n_sweeps // 2 if settings.burn_in is None else settings.burn_in, n_sweeps - 1)
 
@@ -77,7 +83,7 @@ def resume(
     run_chains(burn, [burn_in] * len(chains), runner.share(0.5))
     climbing = climb([sampler.trace[len(sampler.trace) - burn_in :] for sampler in samplers])
     lengths = [(n_sweeps - burn_in, chain.n_draws) for chain in chains]
-    found = finish_chains(samplers, lengths, rows, runner.share(0.5))
+    found = finish_chains(samplers, lengths, blocks or rows, runner.share(0.5))
     return Fit(
         Posterior(prior, [draw for own in found for draw in own], shares),
         [
@@ -85,7 +91,7 @@ def resume(
             for chain, sampler in zip(chains, samplers, strict=True)
         ],
         advise(climbing, 0.0, cells.shape[1], settings.effort),
-        fingerprint(cells, weights),
+        blocks.fingerprint if blocks else fingerprint(cells, weights),
     )
 
 

@@ -8,11 +8,12 @@ from scipy.sparse import csr_array
 
 from sumprod.arrays import FloatArray
 from sumprod.bayes.scopes import sample_scopes
-from sumprod.bayes.trees import sample_trees, watched_blocks, watched_in_scope
+from sumprod.bayes.trees import sample_block_trees, sample_trees, watched_blocks, watched_in_scope
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.engine.layout import Leaves
 from sumprod.engine.streams import new_key
 from sumprod.engine.tallies import Tallies
+from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.pins import pinned_parameters
 from sumprod.fitting.rows import Rows
 from sumprod.fitting.scaffold import Placement, Scaffold, place, scope_tallies
@@ -51,14 +52,27 @@ class Moves(NamedTuple):
 
 
 def sweep(
-    state: State, prior: LeafPrior, rows: Rows, moves: Moves, rng: Generator, workers: int = 1
+    state: State,
+    prior: LeafPrior,
+    rows: Rows | Blocks,
+    moves: Moves,
+    rng: Generator,
+    workers: int = 1,
 ) -> tuple[State, FloatArray]:
-    """Return the next state, and each row's log-likelihood under the parameters drawn."""
+    """Return the next state, and each row's log-likelihood (for blocks, the mean) as drawn."""
     weights, leaves = sample_parameters(state, prior, rng, workers)
-    watched = prior if moves.scope_concentration else None
-    sums, log_values = sample_trees(
-        state.scaffold, weights, leaves, watched, rows, new_key(rng), workers
-    )
+    drawn = state.scaffold, weights, leaves, prior if moves.scope_concentration else None
+    if isinstance(rows, Blocks):
+        sums, log_values = sample_block_trees(*drawn, rows, new_key(rng), workers)
+    else:
+        sums, log_values = sample_trees(*drawn, rows, new_key(rng), workers)
+    return absorb(state, prior, sums, moves, rng, workers), log_values
+
+
+def absorb(
+    state: State, prior: LeafPrior, sums: Tallies, moves: Moves, rng: Generator, workers: int = 1
+) -> State:
+    """Take in the tallies of the rows' induced trees, and sample what depends on them alone."""
     if moves.scope_concentration:
         state = _move_scopes(state, prior, sums, moves.scope_concentration, rng, workers)
     else:
@@ -74,7 +88,7 @@ def sweep(
         state = state._replace(
             concentration=state.scaffold.sums.learn(state.concentration, state.counts)
         )
-    return state, log_values
+    return state
 
 
 def sample_parameters(

@@ -11,7 +11,8 @@ from sumprod.engine.layout import Leaves
 from sumprod.engine.sampled import new_visits
 from sumprod.engine.tallies import Ledger, Tallies, tally_tiles
 from sumprod.engine.workspace import SINGLE_FLOOR, lane_rows, new_workspace
-from sumprod.fitting.rows import Rows
+from sumprod.fitting.blocks import Blocks
+from sumprod.fitting.rows import SCORE_GRAIN, Rows, grained
 from sumprod.fitting.scaffold import Placement, Scaffold, add_visits, scope_tallies
 from sumprod.leaves.prior import LeafPrior
 
@@ -26,6 +27,7 @@ def sample_trees(
     rows: Rows,
     key: int,
     workers: int,
+    first_tile: int = 0,
 ) -> tuple[Tallies, FloatArray]:
     """Return the tallies of one tree a row, and each row's log-likelihood on the latent axes.
 
@@ -55,7 +57,7 @@ def sample_trees(
             rows.copy_weights[block],
             new_visits(scaffold.visit_start, np.float32),
             key,
-            block.start,
+            first_tile + block.start,
             Ledger(np.arange(len(offset)), offset, int(stride), *entries),
             tallies,
         )
@@ -68,6 +70,27 @@ def sample_trees(
         for sums, more in zip(total, other, strict=True):
             sums += more
     return total, log_values
+
+
+def sample_block_trees(
+    scaffold: Scaffold,
+    weights: FloatArray,
+    leaves: Leaves,
+    watched: LeafPrior | None,
+    blocks: Blocks,
+    key: int,
+    workers: int,
+) -> tuple[Tallies, FloatArray]:
+    """As `sample_trees`, but with the rows' mean log-likelihood in place of each row's."""
+    bare = Scaffold(scaffold.layers)  # without all that is cached, which need not travel
+
+    def tally(rows: Rows, first_tile: int) -> list[FloatArray]:
+        sums, log_values = sample_trees(bare, weights, leaves, watched, rows, key, 1, first_tile)
+        own = rows.weights()
+        return [*sums, np.array([grained((log_values * own).sum(), SCORE_GRAIN), own.sum()])]
+
+    *sums, (total, weight) = blocks.total(tally, lambda a, b: [*map(np.add, a, b)], workers)
+    return Tallies(*sums), np.array(total / max(weight, 1e-9))
 
 
 def _watch_offsets(prior: LeafPrior) -> tuple[IntArray, int]:

@@ -1,5 +1,6 @@
 """The Bayesian sum-product network as an estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 from sklearn.utils.validation import check_is_fitted
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes import revising
 from sumprod.bayes.fit import Fit, fit_posterior
 from sumprod.bayes.settings import Settings
@@ -17,7 +18,8 @@ from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
-from sumprod.estimators.structures import circuit_layers, graph_layers, implied_types, settled
+from sumprod.estimators.sessions import Session, keeping, session
+from sumprod.estimators.structures import implied_types, laid_over, settled
 from sumprod.estimators.training import Training, read_more, read_training
 from sumprod.fitting.rows import fingerprint
 from sumprod.leaves.domain import is_foreign
@@ -55,6 +57,7 @@ class BayesianSPN(DensityModel):
         leaf_prior: "learned", or "thesis" for its fixed priors, with no warps or point masses.
         model_missing: Also model which cells are missing, for tables where a gap says something.
         warm_start: Whether `fit` goes on from the last fit's chains.
+        block_rows: A table with more rows is fitted so many at a time. None chooses.
         column_types: A kind for every column, or a dict of kinds by column.
         random_state: A seed. It gives the same model for any `n_jobs`.
         n_jobs: Threads; None is every core that the process may use.
@@ -83,6 +86,7 @@ class BayesianSPN(DensityModel):
         leaf_prior: str = "learned",
         model_missing: bool = False,
         warm_start: bool = False,
+        block_rows: int | None = None,
         column_types: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -107,6 +111,7 @@ class BayesianSPN(DensityModel):
         self.leaf_prior = leaf_prior
         self.model_missing = model_missing
         self.warm_start = warm_start
+        self.block_rows = block_rows
         self.column_types = column_types
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -125,37 +130,50 @@ class BayesianSPN(DensityModel):
         training = read_training(X, sample_weight, kinds, self.model_missing, thesis, workers)
         return training, LeafPrior(training.domains, thesis)
 
-    def _read_given(
-        self, X: Any, sample_weight: Any, rng: Generator, workers: int
-    ) -> tuple[Training, LeafPrior, Given]:
+    def _read_given(self, job: Session) -> tuple[Training, LeafPrior, Given]:
         if self.model_missing:
             raise SumprodError("model_missing adds columns that a given structure does not have.")
+        X, sample_weight = job.table, job.weights
         structure = settled(self.structure, X, sample_weight)
-        kinds = implied_types(structure, X, self.column_types)
-        training, prior = self._read(X, sample_weight, workers, kinds)
-        schema = training.coding.schema
-        if isinstance(structure, Circuit):
-            kept = slice(None) if sample_weight is None else np.asarray(sample_weight) > 0
-            return training, prior, circuit_layers(structure, schema, X, kept, rng)
-        layers = graph_layers(structure, schema, self.n_sums or 10, self.n_leaves or 10)
-        return training, prior, Given(*layers)
+        kinds = implied_types(structure, X, job.column_types)
+        training, _ = self._read(X, sample_weight, job.runner.workers, kinds)
+        widths = self.n_sums or 10, self.n_leaves or 10
+        training, given = laid_over(structure, training, X, sample_weight, widths, job.rng)
+        return training, LeafPrior(training.domains, self.leaf_prior == "thesis"), given
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Learn from a table as it is. A row of weight w counts as w rows."""
-        settings, rng = self._settings(), generator(self.random_state)
-        with self._running("Fitting") as runner:
+    def fit(
+        self, X: Any, y: None = None, sample_weight: Any = None, checkpoint: Any = None
+    ) -> Self:
+        """Learn from a table as it is, a file or folder of any size, or a Dask DataFrame.
+
+        A row of weight w counts as w rows; `sample_weight` may name a column. With a `checkpoint`
+        path, a fit that was stopped goes on from there. Ctrl-C leaves a rough model.
+        """
+        settings = self._settings()
+        with session(self, X, sample_weight, checkpoint) as job:
             if self.warm_start and hasattr(self, "circuit_"):
-                rows = read_more(self._coding, self._fit.posterior.prior.domains, X, sample_weight)
-                return self._take(
-                    self._coding, revising.resume(self._fit, *rows, settings, rng, runner)
-                )
+                return self._resume(job, settings)
+            start: list[FloatArray | IntArray] = []
             if isinstance(self.structure, str):
-                training, prior = self._read(X, sample_weight, runner.workers)
+                workers = job.runner.workers
+                training, prior = self._read(job.table, job.weights, workers, job.column_types)
             else:
-                training, prior, given = self._read_given(X, sample_weight, rng, runner.workers)
+                training, prior, given = self._read_given(job)
                 settings = settings._replace(structure=given)
+                start = [*given.scaffold.layers, *given.scopes]
             coding, cells, weights, _ = training
-            return self._take(coding, fit_posterior(prior, cells, weights, settings, rng, runner))
+            rest = job.begin(training, prior, *start), job.journal
+            with keeping(partial(self._take, coding)):
+                fit = fit_posterior(prior, cells, weights, settings, job.rng, job.runner, *rest)
+            return self._take(coding, fit)
+
+    def _resume(self, job: Session, settings: Settings) -> Self:
+        prior, draws, _ = self._fit.posterior
+        rows = read_more(self._coding, prior.domains, job.table, job.weights)
+        training = Training(self._coding, *rows, list(prior.domains))
+        rest = job.begin(training, prior, *(draw.counts for draw in draws)), job.journal
+        fit = revising.resume(self._fit, *rows, settings, job.rng, job.runner, *rest)
+        return self._take(self._coding, fit)
 
     def update(self, X: Any, sample_weight: Any = None) -> Self:
         """Learn from more rows, without the earlier ones. The graphs stay as they are."""

@@ -47,7 +47,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     fit, arrays = model._pack()
     content = _Content(
         name,
-        options.pack_parameters(model.get_params()),
+        options.pack_parameters(model.get_params(deep=False)),
         options.pack_spellings(getattr(model, "read_options_", {})),
         coding.schema.to_json(),
         list(coding.flagged),
@@ -70,7 +70,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 "have. Upgrade sumprod."
             )
         model = getattr(sumprod, content.model)()
-        model.set_params(**options.unpack_parameters(content.parameters, model.get_params()))
+        model.set_params(**options.unpack_parameters(content.parameters, model.get_params(deep=False)))
         model.read_options_ = options.unpack_spellings(content.read_options)
         coding = Coding(Schema.from_json(content.schema), tuple(content.flagged))
         in_range = set(coding.flagged).intersection(range(coding.n_modelled))

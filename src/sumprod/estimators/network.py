@@ -1,5 +1,6 @@
 """What the density models with one value of their parameters share."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
+from sumprod.estimators.sessions import Session, keeping
 from sumprod.estimators.training import Training
 from sumprod.fitting.epochs import Schedule, Trained, train
 from sumprod.fitting.network import Network
@@ -32,6 +34,13 @@ class NetworkModel(DensityModel):
     def _train(self, training: Training, start: Network, rng: Generator, runner: Runner) -> Self:
         coding, cells, weights, _ = training
         return self._take(coding, train(start, cells, weights, self._schedule(), rng, *runner))
+
+    def _learn(self, training: Training, start: Network, job: Session) -> Self:
+        coding, cells, weights, _ = training
+        rest = job.begin(training, start.families, *start.scaffold.layers, *start[-2:]), job.journal
+        with keeping(partial(self._take, coding)):
+            trained = train(start, cells, weights, self._schedule(), job.rng, *job.runner, *rest)
+        return self._take(coding, trained)
 
     def _take(self, coding: Coding, trained: Trained) -> Self:
         self._adopt(coding, trained.network.circuit())

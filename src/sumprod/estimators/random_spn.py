@@ -3,9 +3,9 @@
 from typing import Any, Self, cast
 
 from sumprod.checks import require_whole
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.families import read_parametric
 from sumprod.estimators.network import NetworkModel
+from sumprod.estimators.sessions import session
 from sumprod.fitting.start import seeded_network
 from sumprod.toolkit.graphs import random_regions
 from sumprod.toolkit.regions import MAX_WIDTH, compile_graph
@@ -28,6 +28,7 @@ class RandomSPN(NetworkModel):
         smoothing: Usual rows added at every sum and leaf. With 0 it is maximum likelihood.
         tol: Stop when an epoch gains less than this a row. With 0, never.
         validation_fraction: Rows held out to find the best epoch. With 0, none.
+        block_rows: A table with more rows is fitted so many at a time. None chooses.
         column_types: A kind for every column, or a dict of kinds by column.
         random_state: A seed. It gives the same model for any `n_jobs`.
         n_jobs: Threads; None is every core that the process may use.
@@ -50,6 +51,7 @@ class RandomSPN(NetworkModel):
         smoothing: float = 0.1,
         tol: float = 1e-3,
         validation_fraction: float = 0.1,
+        block_rows: int | None = None,
         column_types: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -68,21 +70,23 @@ class RandomSPN(NetworkModel):
         self.smoothing = smoothing
         self.tol = tol
         self.validation_fraction = validation_fraction
+        self.block_rows = block_rows
         self.column_types = column_types
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Learn from a table as it is. A row of weight w counts as w rows."""
+    def fit(
+        self, X: Any, y: None = None, sample_weight: Any = None, checkpoint: Any = None
+    ) -> Self:
+        """Learn from a table, a file or a Dask DataFrame, as `BayesianSPN.fit` does."""
         self._schedule()
         widths = [require_whole(n, getattr(self, n), 1, MAX_WIDTH) for n in ("n_sums", "n_leaves")]
-        rng = generator(self.random_state)
-        with self._running("Fitting") as runner:
+        with session(self, X, sample_weight, checkpoint) as job:
             training, families = read_parametric(
-                X, sample_weight, self.column_types, self.leaves, runner.workers
+                job.table, job.weights, job.column_types, self.leaves, job.runner.workers
             )
-            root = random_regions(len(families.domains), self.depth, self.n_repetitions, 2, rng)
+            root = random_regions(len(families.domains), self.depth, self.n_repetitions, 2, job.rng)
             structure = compile_graph(root, lambda column: cast(int, column), *widths)
-            start = seeded_network(*structure, families, training.cells, rng)
-            return self._train(training, start, rng, runner)
+            start = seeded_network(*structure, families, training.cells, job.rng)
+            return self._learn(training, start, job)

@@ -111,19 +111,28 @@ def weighted(
     """Return the rows that have any weight, and their weights."""
     if sample_weight is None:
         return cells, np.ones(len(cells))
+    weights = checked_weights(sample_weight, len(cells))
+    require_total(weights.sum(), least_total)
+    return (cells, weights) if weights.all() else (cells[weights > 0], weights[weights > 0])
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> FloatArray:
     try:
         weights = np.asarray(sample_weight, float)
     except (TypeError, ValueError):
         raise SumprodError("sample_weight must hold numbers: one for each row.") from None
-    if weights.shape != (len(cells),):
+    if weights.shape != (n_rows,):
         raise SumprodError(
-            f"sample_weight has shape {weights.shape}. Give one for each of {len(cells)} rows."
+            f"sample_weight has shape {weights.shape}. Give one for each of {n_rows} rows."
         )
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise SumprodError("Every sample_weight must be a finite number, and not negative.")
-    if not least_total <= weights.sum() <= MAX_TOTAL_WEIGHT:
+    return weights
+
+
+def require_total(weight: float, least: float = 1.0) -> None:
+    if not least <= weight <= MAX_TOTAL_WEIGHT:
         raise SumprodError(
-            f"The weights add up to {weights.sum():g}, and must not all be zero. A row of weight w "
-            f"counts as w rows: keep the total between {least_total:g} and {MAX_TOTAL_WEIGHT:g}."
+            f"The weights add up to {weight:g}, and must not all be zero. A row of weight w "
+            f"counts as w rows: keep the total between {least:g} and {MAX_TOTAL_WEIGHT:g}."
         )
-    return (cells, weights) if weights.all() else (cells[weights > 0], weights[weights > 0])

@@ -35,7 +35,9 @@ def measure_affinity(
     """Measure it on as many of the first rows as is affordable."""
     n_columns = cells.shape[1]
     n_bins = int(np.clip(min(np.sqrt(weights.sum() / 10), 3000 / n_columns), 2, _MOST_BINS))
-    codes = [_binned(x, n_bins, flag) for x, flag in zip(cells.T.copy(), ordered, strict=True)]
+    codes = [
+        quantile_codes(x, n_bins, flag) for x, flag in zip(cells.T.copy(), ordered, strict=True)
+    ]
     n_bins = max(2, 1 + max(int(code.max()) for code in codes))
     n_rows = max(int(_MULTIPLY_ADDS / (n_columns * (n_bins - 1)) ** 2), 500)
     binned, weights = np.array(codes)[:, None, :n_rows], weights[:n_rows].astype(np.float32)
@@ -64,7 +66,7 @@ def measure_affinity(
     return Affinity(information, min(float(weights.sum()), 50_000.0))
 
 
-def _binned(x: FloatArray, n_bins: int, ordered: bool) -> IntArray:
+def quantile_codes(x: FloatArray, n_bins: int, ordered: bool) -> IntArray:
     """Return quantile bins of a number, or the commonest levels and the rest; -1 for a gap."""
     codes, seen = np.full(len(x), -1, np.int8), ~np.isnan(x)
     if ordered:

@@ -50,6 +50,14 @@ class EM(NamedTuple):
             counts = counts.scaled(rate).plus(self.average, 1 - rate)
         return EM(maximise(self.network, counts.plus(self.imagined)), self.imagined, counts)
 
+    def memory(self) -> list[FloatArray]:
+        """Return what a checkpoint must keep besides the network."""
+        return list(self.average or ())
+
+    def recalling(self, network: Network, memory: list[FloatArray]) -> "EM":
+        average = Counts(memory[0], memory[1].reshape(network.parameters.shape)) if memory else None
+        return EM(network, self.imagined, average)
+
     def normalised(self) -> Network:
         return self.network
 

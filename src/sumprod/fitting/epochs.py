@@ -1,77 +1,27 @@
-"""The driver of EM and gradient ascent: batches, stopping and progress."""
+"""The driver of EM and gradient ascent: batches, stopping, progress and checkpoints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray
-from sumprod.checks import require_choice, require_number, require_whole
+from sumprod.engine.streams import new_key
 from sumprod.errors import SumprodError
-from sumprod.fitting.em import EM
-from sumprod.fitting.gradients import PARAMETERISATIONS, Ascent
+from sumprod.fitting.blocks import Blocks
+from sumprod.fitting.journal import Entry, Interrupted, Journal
 from sumprod.fitting.network import Network
 from sumprod.fitting.rows import Rows, training_rows
-from sumprod.fitting.smoothing import imagined_rows, log_prior
-from sumprod.fitting.statistics import expected_statistics, log_values
+from sumprod.fitting.schedule import Optimizer
+from sumprod.fitting.schedule import Schedule as Schedule
+from sumprod.fitting.smoothing import log_prior
+from sumprod.fitting.statistics import batch_statistics, log_values
 
-Optimizer = EM | Ascent
-_USUAL_RATES = {"em": 0.5, "adam": 0.1, "gradient": 0.1}
-_BATCHES, _SMALLEST_BATCH, _LARGEST_BATCH = 16, 512, 4096
 _MOST_HELD_OUT = 10_000
 _FEWEST_TO_HOLD_OUT = 20  # rows in the table
 _PATIENCE = 4  # epochs
-
-
-class Schedule(NamedTuple):
-    """The estimators' parameters of the same names."""
-
-    optimizer: str = "em"
-    max_iter: int = 100
-    batch_size: Any = None
-    learning_rate: float | None = None
-    parameterisation: str = "softmax"
-    smoothing: float = 0.1
-    tol: float = 1e-3
-    validation_fraction: float = 0.0
-
-    def checked(self) -> "Schedule":
-        require_choice("optimizer", self.optimizer, _USUAL_RATES)
-        require_choice("parameterisation", self.parameterisation, PARAMETERISATIONS)
-        require_whole("max_iter", self.max_iter, 0, 10**7)
-        if not (self.batch_size is None or self.batch_size == "all"):
-            require_whole("batch_size, unless None or 'all',", self.batch_size, 1, 10**9)
-        if self.learning_rate is not None:
-            most = 1 if self.optimizer == "em" else 1e3
-            require_number("learning_rate", self.learning_rate, 1e-12, most)
-        require_number("smoothing", self.smoothing, 0, 1e9)
-        require_number("tol", self.tol, 0, 1e9)
-        require_number("validation_fraction", self.validation_fraction, 0, 0.5)
-        return self
-
-    def rows_a_batch(self, n_rows: int) -> int:
-        if self.batch_size is not None:
-            return n_rows if self.batch_size == "all" else int(self.batch_size)
-        size = int(np.clip(n_rows // _BATCHES, _SMALLEST_BATCH, _LARGEST_BATCH))
-        return size if n_rows > 2 * size else n_rows
-
-    def rate(self, epoch: int, stochastic: bool) -> float:
-        """A given rate is constant. The usual one falls, to average out the batches' noise."""
-        if self.learning_rate is not None:
-            return self.learning_rate
-        usual = _USUAL_RATES[self.optimizer]
-        if self.optimizer == "em" and not stochastic:
-            return 1.0
-        if self.optimizer != "em" and self.parameterisation == "simplex":
-            usual /= 30 if self.optimizer == "adam" else 5  # It moves weights, not their logs.
-        return usual / (1 + epoch / 8) if stochastic else usual
-
-    def start(self, network: Network) -> Optimizer:
-        imagined = imagined_rows(network, self.smoothing)
-        if self.optimizer == "em":
-            return EM(network, imagined)
-        return Ascent(network, imagined, self.parameterisation, self.optimizer == "adam")
 
 
 class Trained(NamedTuple):
@@ -81,28 +31,65 @@ class Trained(NamedTuple):
     trace: FloatArray  # (n_epochs, 3) log-likelihood; the same plus log prior; held-out score
 
 
+class _Progress(NamedTuple):
+    state: Optimizer
+    best: Optimizer
+    trace: Sequence[Sequence[float]] = ()
+    n_batches: int = 0  # done in this epoch,
+    log_likelihood: float = 0.0  # with the sums over their rows, as they were met,
+    weight: float = 0.0
+    log_prior: float = 0.0  # and the log prior at its start
+
+    def after(self, batch: Rows | Blocks, total: float, rate: float, workers: int) -> "_Progress":
+        state, found = self.state, batch_statistics(self.state.network, batch, workers)
+        return self._replace(
+            state=state.step(found, total, rate) if found.weight > 0 else state,
+            n_batches=self.n_batches + 1,
+            log_likelihood=self.log_likelihood
+            + found.log_likelihood
+            - found.weight * state.log_partition(),
+            weight=self.weight + found.weight,
+        )
+
+    def mean_score(self) -> float:
+        if not self.weight:
+            raise SumprodError("The circuit gives every row probability 0, so it cannot learn.")
+        return self.log_likelihood / self.weight
+
+    def entry(self) -> Entry:
+        arrays = {
+            f"{name} {index}": array
+            for name, state in (("state", self.state), ("best", self.best))
+            for index, array in enumerate([*state.network[-2:], *state.memory()])
+        }
+        return Entry(dict(zip(self._fields[2:], self[2:], strict=True)), arrays=arrays)
+
+    def recalling(self, entry: Entry) -> "_Progress":
+        def recalled(name: str) -> Optimizer:
+            weights, free, *memory = (a for key, a in entry.arrays.items() if key.startswith(name))
+            network = self.state.network
+            shaped = weights.reshape(network.weights.shape), free.reshape(network.parameters.shape)
+            return self.state.recalling(Network(*network[:-2], *shaped), memory)
+
+        return _Progress(recalled("state"), recalled("best"), **entry.facts)
+
+
+def _batches(rows: Rows, batch_size: int, rng: Generator) -> Iterator[Rows]:
+    n_tiles = len(rows.cells)
+    n_batches = max(round(n_tiles / -(-batch_size // rows.cells.shape[2])), 1)
+    if n_batches == 1:
+        return iter([rows])
+    return map(rows.tiles, np.array_split(rng.permutation(n_tiles), n_batches))
+
+
 def epoch(
     state: Optimizer, rows: Rows, batch_size: int, rate: float, rng: Generator, workers: int
 ) -> tuple[Optimizer, float]:
     """Pass over the rows once. Return the next state, and their mean score as they were met."""
-    total_weight, n_tiles = rows.weights().sum(), len(rows.cells)
-    n_batches = max(round(n_tiles / -(-batch_size // rows.cells.shape[2])), 1)
-    batches = (
-        np.array_split(rng.permutation(n_tiles), n_batches) if n_batches > 1 else [slice(None)]
-    )
-    log_likelihood = seen = 0.0
-    for tiles in batches:
-        batch = rows.tiles(tiles)
-        statistics = expected_statistics(state.network, batch.cells, batch.weights(), workers)
-        if statistics.weight > 0:
-            log_likelihood += statistics.log_likelihood - statistics.weight * state.log_partition()
-            seen += statistics.weight
-            state = state.step(statistics, total_weight, rate)
-    if not seen:
-        raise SumprodError(
-            "The circuit gives every row probability 0, so it cannot learn from any."
-        )
-    return state, log_likelihood / seen
+    progress, total = _Progress(state, state), rows.weights().sum()
+    for batch in _batches(rows, batch_size, rng):
+        progress = progress.after(batch, total, rate, workers)
+    return progress.state, progress.mean_score()
 
 
 def mean_score(state: Optimizer, rows: Rows, workers: int) -> float:
@@ -110,6 +97,56 @@ def mean_score(state: Optimizer, rows: Rows, workers: int) -> float:
     weights = weights * (found > -np.inf)
     total = np.vdot(weights, np.where(weights > 0, found, 0)) / max(weights.sum(), 1e-300)
     return float(total) - state.log_partition()
+
+
+class _Stage(NamedTuple):
+    """Epochs over one set of rows, until the objective or the held-out score stops rising."""
+
+    name: str
+    batches: Callable[[int], Any]  # of an epoch, given its number
+    total: float  # the rows' weight
+    stochastic: bool
+    patience: int
+    held_out: Rows | None = None
+
+    def has_settled(self, trace: Sequence[Sequence[float]], tol: float) -> bool:
+        scores, n = [row[2 if self.held_out else 1] for row in trace], self.patience
+        return bool(tol) and len(scores) > n and max(scores[-n:]) - max(scores[:-n]) < tol * n
+
+    def run(
+        self,
+        network: Network,
+        schedule: Schedule,
+        workers: int,
+        advance: Callable[[float], None],
+        journal: Journal | None,
+    ) -> _Progress:
+        now = _Progress(*[schedule.start(network)] * 2)  # type: ignore[arg-type]
+        if journal and self.name in journal.entries:
+            now = now.recalling(journal.entries[self.name])
+        try:
+            while len(now.trace) < schedule.max_iter and not self.has_settled(
+                now.trace, schedule.tol
+            ):
+                if not now.n_batches:
+                    now = now._replace(
+                        log_prior=log_prior(now.state.normalised(), now.state.imagined)
+                    )
+                rate = schedule.rate(len(now.trace), self.stochastic)
+                for batch in islice(self.batches(len(now.trace)), now.n_batches, None):
+                    now = now.after(batch, self.total, rate, workers)
+                    if journal:
+                        journal.note({self.name: now.entry()})
+                score = now.mean_score()
+                unseen = mean_score(now.state, self.held_out, workers) if self.held_out else np.nan
+                is_best = not any(row[2] > unseen for row in now.trace)
+                trace = [*now.trace, (score, score + now.log_prior / self.total, unseen)]
+                now = _Progress(now.state, now.state if is_best else now.best, trace)
+                advance(1 / schedule.max_iter)
+        except KeyboardInterrupt:
+            kept = now.best if self.held_out and now.trace else now.state
+            raise Interrupted(Trained(kept.normalised(), np.reshape(now.trace, (-1, 3)))) from None
+        return now
 
 
 def train(
@@ -120,15 +157,18 @@ def train(
     rng: Generator,
     workers: int = 1,
     advance: Callable[[float], None] = lambda share: None,
+    blocks: Blocks | None = None,
+    journal: Journal | None = None,
 ) -> Trained:
-    """Run epochs until the objective, or the score of held-out rows, gains less than `tol`.
+    """Learn from the cells, and then from `blocks` if the cells are a sample of those.
 
-    With held-out rows, the best epoch's state takes one more epoch over all the rows.
+    With held-out rows, the best epoch's state takes one more epoch over all the cells. Ctrl-C
+    raises `Interrupted` with a `Trained`.
     """
     batch_size = schedule.rows_a_batch(len(cells))
     stochastic = batch_size < len(cells)
     # A full batch has no noise to hide rounding, so it gets double precision.
-    dtype = np.float32 if stochastic else np.float64
+    dtype, batch_size = (np.float32, batch_size) if stochastic else (np.float64, 2**62)
 
     def tiles(index: Any) -> Rows:
         return training_rows(network.families, cells[index], weights[index], rng, dtype=dtype)[0]
@@ -136,25 +176,23 @@ def train(
     n_held = min(round(len(cells) * schedule.validation_fraction), _MOST_HELD_OUT)
     held = rng.permutation(len(cells)) < n_held * (len(cells) >= _FEWEST_TO_HOLD_OUT)
     held_out, rows = (tiles(held), tiles(~held)) if held.any() else (None, tiles(slice(None)))
-    batch_size = batch_size if stochastic else rows.copies.size
-    state = best = schedule.start(network)
-    trace, scores, total_weight = [], [-np.inf], rows.weights().sum()
-    patience = _PATIENCE if held_out or stochastic or schedule.optimizer != "em" else 1
-    for number in range(schedule.max_iter):
-        penalty = log_prior(state.normalised(), state.imagined) / total_weight
-        rate = schedule.rate(number, stochastic)
-        state, score = epoch(state, rows, batch_size, rate, rng, workers)
-        unseen = mean_score(state, held_out, workers) if held_out else np.nan
-        trace.append((score, score + penalty, unseen))
-        scores.append(unseen if held_out else score + penalty)
-        if not held_out or scores[-1] >= max(scores):
-            best = state
-        advance(1 / schedule.max_iter)
-        gain = max(scores[-patience:]) - max(scores[:-patience], default=-np.inf)
-        if schedule.tol and gain < schedule.tol * patience:
-            break
-    if held_out and trace:
-        rows = Rows(*map(np.concatenate, zip(rows, held_out, strict=True)))
-        size = batch_size if stochastic else rows.copies.size
-        best, _ = epoch(best, rows, size, schedule.rate(len(trace), stochastic), rng, workers)
-    return Trained(best.normalised(), np.array(trace).reshape(-1, 3))
+    key, share = new_key(rng), len(cells) / (len(cells) + blocks.size / 8) if blocks else 1
+    found = _Stage(
+        "rows",
+        lambda number: _batches(rows, batch_size, np.random.default_rng([key, number])),
+        rows.weights().sum(),
+        stochastic,
+        _PATIENCE if held_out or stochastic or schedule.optimizer != "em" else 1,
+        held_out,
+    ).run(network, schedule, workers, lambda part: advance(part * share), journal)
+    best = found.best
+    if blocks:
+        parts = blocks.parts(schedule.batches_of_blocks(blocks.size))
+        stage = _Stage("blocks", lambda _: parts, blocks.weight, len(parts) > 1, 1)
+        found = stage.run(best.normalised(), schedule, workers, advance, journal)
+        best = found.best
+    elif held_out and found.trace:
+        joined: Any = map(np.concatenate, zip(rows, held_out, strict=True))
+        rate = schedule.rate(len(found.trace), stochastic)
+        best, _ = epoch(best, Rows(*joined), batch_size, rate, rng, workers)
+    return Trained(best.normalised(), np.reshape(found.trace, (-1, 3)))

@@ -97,6 +97,14 @@ class Ascent(NamedTuple):
         network = moved(self.network, step, self.parameterisation)
         return self._replace(network=network, n_steps=n_steps, mean=mean, square=square)
 
+    def memory(self) -> list[FloatArray]:
+        """Return what a checkpoint must keep besides the network."""
+        return [np.atleast_1d(1.0 * field) for field in (self.n_steps, self.mean, self.square)]
+
+    def recalling(self, network: Network, memory: list[FloatArray]) -> "Ascent":
+        n_steps, mean, square = memory
+        return self._replace(network=network, n_steps=int(n_steps[0]), mean=mean, square=square)
+
     def normalised(self) -> Network:
         if self.parameterisation != "unnormalised":
             return self.network

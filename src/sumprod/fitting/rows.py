@@ -1,6 +1,6 @@
 """The training table as learners read it: tiles of distinct rows, in random order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -15,6 +15,7 @@ from sumprod.leaves.variables import Variables
 
 SUBSAMPLE_ROWS = 24_000  # Chains burn in on so many rows of a larger table.
 FINGERPRINTS = 2**52
+SCORE_GRAIN = 2.0**-10
 _HEAVIEST_SHARE = 5e-4
 _CELLS_A_BLOCK = 2**21
 
@@ -26,6 +27,11 @@ class Rows(NamedTuple):
     copies: IntArray  # (n_tiles, lanes)
     copy_weights: FloatArray  # (n_tiles, lanes)
 
+    @property
+    def size(self) -> int:
+        """Places for rows, padding included."""
+        return self.copies.size
+
     def first(self, n_rows: int) -> "Rows":
         """Return the tiles that hold the first rows: a random sample of the table."""
         return self.tiles(slice(-(-n_rows // self.copies.shape[1])))
@@ -34,15 +40,15 @@ class Rows(NamedTuple):
         return Rows(self.cells[index], self.copies[index], self.copy_weights[index])
 
     def scaled(self, factor: float) -> "Rows":
-        return self._replace(copy_weights=_grained(self.copy_weights * factor))
+        return self._replace(copy_weights=grained(self.copy_weights * factor))
 
     def weights(self) -> FloatArray:
         return self.copies * self.copy_weights
 
 
-def _grained(weights: FloatArray) -> FloatArray:
-    """Round weights so that their sums are exact in any order."""
-    return np.rint(weights / GRAIN) * GRAIN
+def grained(amounts: Any, grain: float = GRAIN) -> Any:
+    """Round numbers so that their sums are exact in any order."""
+    return np.rint(amounts / grain) * grain
 
 
 def tiled(cells: FloatArray, weights: FloatArray) -> Rows:
@@ -50,7 +56,7 @@ def tiled(cells: FloatArray, weights: FloatArray) -> Rows:
     padded = np.zeros(cells[:, 0].shape)
     padded.flat[: len(weights)] = weights
     copies = np.ceil(padded).astype(np.int64)
-    return Rows(cells, copies, _grained(padded / np.maximum(copies, 1)))
+    return Rows(cells, copies, grained(padded / np.maximum(copies, 1)))
 
 
 def training_rows(

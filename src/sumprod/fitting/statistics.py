@@ -11,8 +11,10 @@ from sumprod.engine.derivatives import new_derivatives
 from sumprod.engine.flows import flow_tiles
 from sumprod.engine.tallies import Tallies
 from sumprod.engine.workspace import DOUBLE_FLOOR, SINGLE_FLOOR, lane_rows, new_workspace
+from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.network import Network
-from sumprod.fitting.scaffold import scope_tallies
+from sumprod.fitting.rows import SCORE_GRAIN, Rows, grained
+from sumprod.fitting.scaffold import Scaffold, scope_tallies
 
 _MOST_BLOCKS = 16
 _LEAST_STEPS = 2**25  # of a block
@@ -44,6 +46,21 @@ def expected_statistics(
     possible = found > -np.inf
     weights = row_weights[possible]
     return Statistics(sums.weights, tallies, float(weights @ found[possible]), float(weights.sum()))
+
+
+def batch_statistics(network: Network, rows: Rows | Blocks, workers: int = 1) -> Statistics:
+    """Each block's statistics are rounded, so that they add exactly in any order."""
+    if isinstance(rows, Rows):
+        return expected_statistics(network, rows.cells, rows.weights(), workers)
+    bare = network._replace(scaffold=Scaffold(network.scaffold.layers))
+
+    def counted(block: Rows, _: int) -> Statistics:
+        derivatives, tallies, log_likelihood, weight = batch_statistics(bare, block)
+        counts = grained(bare.weights * derivatives)
+        return Statistics(counts, grained(tallies), grained(log_likelihood, SCORE_GRAIN), weight)
+
+    found: Statistics = rows.total(counted, Statistics.plus, workers)
+    return found._replace(derivatives=found.derivatives / np.maximum(network.weights, 1e-300))
 
 
 def _flow(

@@ -1,0 +1,171 @@
+"""A training table of any size: a sample to read and to start on, and then all of it in blocks."""
+
+import warnings
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.checks import require_whole
+from sumprod.cluster.client import current_client, is_dask_frame
+from sumprod.cluster.frames import DaskPieces
+from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.estimators.coding import Coding
+from sumprod.estimators.training import checked_weights, require_total
+from sumprod.fitting.blocks import Blocks
+from sumprod.fitting.rows import SUBSAMPLE_ROWS, fingerprint, training_rows
+from sumprod.fitting.stores import Block, ClusterStore, DiskStore, MemoryStore, Store, sent
+from sumprod.leaves.domain import is_foreign
+from sumprod.leaves.variables import Variables
+from sumprod.table.encode import encode_series, spelling_of
+from sumprod.table.exceptional import exceptional_rows, watches
+from sumprod.table.frames import as_frame
+from sumprod.table.infer import infer_schema
+from sumprod.table.pieces import LocalPieces, Piece, Pieces, rows_of, stacked, weights_within
+from sumprod.table.read import read_table
+from sumprod.table.schema import Column, Schema
+from sumprod.table.stream import TableFile, is_path, open_table
+
+_MOST_WHOLE_ROWS, _MOST_WHOLE_CELLS = 2**19, 2**24  # A larger table goes by blocks.
+_BLOCK_CELLS, _SAMPLE_CELLS, _MOST_ROWS = 2**21, 2**22, 2**17
+
+
+class Large(NamedTuple):
+    pieces: Pieces
+    block_rows: int
+    weights: Any
+    is_in_memory: bool
+
+    def blocks(self, coding: Coding, variables: Variables, key: int, workers: int) -> Blocks:
+        """Encode every row, once."""
+        encode, client = (
+            partial(_encoded, coding, variables, key, self.block_rows),
+            current_client(),
+        )
+        store: Store
+        if client and isinstance(self.pieces, DaskPieces):
+            tasks = self.pieces.delayed(encode, self.block_rows, self.weights)
+            # Neighbouring blocks often come from one partition, so they stay together.
+            store = ClusterStore(
+                client, lambda i, n, _: tasks[i * len(tasks) // n : (i + 1) * len(tasks) // n]
+            )
+        else:
+            found = self.pieces.map(encode, self.block_rows, self.weights, workers)
+            local = MemoryStore(found) if self.is_in_memory else DiskStore(found)
+            store = ClusterStore(client, partial(sent, local, client)) if client else local
+        blocks = Blocks.of(store, workers)
+        require_total(blocks.weight)
+        return blocks
+
+
+class Opened(NamedTuple):
+    """The whole of a small table, or a sample of a large one."""
+
+    table: Any
+    weights: FloatArray | None
+    column_types: Any
+    large: Large | None = None
+
+
+def in_memory(table: Any, reader: str) -> Any:
+    """Read a file whole, for a learner that cannot go by blocks."""
+    if is_dask_frame(table):
+        raise SumprodError(f"{reader} works in memory. Call .compute() on the Dask DataFrame.")
+    if not is_path(table):
+        return table
+    if not isinstance(table, TableFile):
+        return read_table(table)
+    return next(table.batches(max(table.n_rows, 1)))
+
+
+def open_training(
+    table: Any, sample_weight: Any, column_types: Any, block_rows: int | None, workers: int
+) -> Opened:
+    """Whether a table is large, and which rows are sampled, depends on its shape alone."""
+    if is_path(table) and not isinstance(table, TableFile):
+        table = open_table(table)
+    pieces: Pieces = DaskPieces(table) if is_dask_frame(table) else LocalPieces(table)
+    n_rows, n_columns = pieces.n_rows, max(pieces.n_columns, 1)
+    n_sampled = int(np.clip(_SAMPLE_CELLS // n_columns, SUBSAMPLE_ROWS, _MOST_ROWS))
+    if block_rows is None:
+        most = np.clip(_MOST_WHOLE_CELLS // n_columns, 2 * n_sampled, _MOST_WHOLE_ROWS)
+        size = int(np.clip(_BLOCK_CELLS // n_columns, 1024, _MOST_ROWS))
+    else:
+        most = size = require_whole("block_rows", block_rows, 64, 2**24)
+        n_sampled = min(n_sampled, size)
+    weights = sample_weight
+    if not isinstance(weights, str | None):
+        weights = checked_weights(weights, n_rows)
+
+    if n_rows <= most:
+        if is_dask_frame(table):
+            table = stacked(list(pieces.map(lambda piece: piece.table, size, None, workers)))
+        table = in_memory(table, "")
+        return Opened(table, _weights(table, weights), _without(table, weights, column_types))
+
+    def chosen(choose: Any) -> tuple[Any, IntArray]:
+        tables, rows = zip(*pieces.map(partial(_chosen, choose), size, None, workers), strict=True)
+        return stacked(tables), np.concatenate(rows)
+
+    drawn = np.sort(np.random.default_rng(0).choice(n_rows, n_sampled, replace=False))
+    sample, _ = chosen(partial(_among, drawn))
+    column_types = _without(sample, weights, column_types)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SumprodWarning)  # The sample is about to be read again.
+        watched = watches(sample, infer_schema(sample, column_types))
+    candidates, rows = chosen(lambda piece: exceptional_rows(piece.table, watched))
+    rare = exceptional_rows(candidates, watched)
+    rare = rare[~np.isin(rows[rare], drawn)]
+    sample = stacked([sample, rows_of(candidates, rare)])
+    own = _weights(sample, weights_within(weights, np.r_[drawn, rows[rare]]))
+    if own is not None and own.any():  # The sample stands for the table, whatever its own total.
+        own = own * max(2 / own.sum(), 1)
+    large = Large(pieces, size, weights, not (is_path(table) or is_dask_frame(table)))
+    return Opened(sample, own, column_types, large)
+
+
+def _among(rows: IntArray, piece: Piece) -> IntArray:
+    ends = rows.searchsorted([piece.start, piece.start + len(piece.table)])
+    return rows[slice(*ends)] - piece.start
+
+
+def _chosen(choose: Any, piece: Piece) -> tuple[Any, IntArray]:
+    rows = choose(piece)
+    return rows_of(piece.table, rows), piece.start + rows
+
+
+def _weight_column(table: Any, name: str) -> tuple[int, Column]:
+    known = Schema(tuple(Column(own, "real") for own in as_frame(table).names))
+    return known.position(name), known[name]
+
+
+def _weights(table: Any, weights: Any) -> FloatArray | None:
+    if not isinstance(weights, str):
+        return weights
+    frame, (position, column) = as_frame(table), _weight_column(table, weights)
+    found = encode_series(column, frame.series(position), spelling_of(frame))
+    return checked_weights(found, len(frame))
+
+
+def _without(table: Any, weights: Any, column_types: Any) -> Any:
+    """Set a column of weights aside."""
+    if not isinstance(weights, str):
+        return column_types
+    if not isinstance(column_types, Mapping | None):
+        column_types = dict.fromkeys(as_frame(table).names, column_types)
+    return {**(column_types or {}), _weight_column(table, weights)[1].name: "ignore"}
+
+
+def _encoded(coding: Coding, variables: Variables, key: int, size: int, piece: Piece) -> Block:
+    cells, weights = coding.cells(piece.table), _weights(piece.table, piece.weights)
+    if weights is None:
+        weights = np.ones(len(cells))
+    mark = fingerprint(cells, weights)
+    for domain, values in zip(variables.domains, cells.T, strict=True):
+        values[is_foreign(domain, values)] = np.nan  # Only a row of weight 0 should have any.
+    if not weights.all():
+        cells, weights = cells[weights > 0], weights[weights > 0]
+    rng = np.random.default_rng([key, piece.start])
+    return Block(piece.start // size, training_rows(variables, cells, weights, rng)[0], mark)

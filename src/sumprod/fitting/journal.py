@@ -1,0 +1,78 @@
+"""What a fit has done so far, from which the same fit goes on exactly where it stopped."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sumprod.arrays import FloatArray
+
+SECONDS_BETWEEN_SAVES = 30.0
+_WORK_TO_SAVING = 20
+
+
+class Entry(NamedTuple):
+    """Nothing in an entry may change later, because it is written out only when a save is due."""
+
+    facts: Mapping[str, Any]  # JSON
+    states: Sequence[Any] = ()  # of the Gibbs sampler
+    arrays: Mapping[str, FloatArray] = MappingProxyType({})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Entry, (self.facts, self.states, dict(self.arrays))
+
+
+class Journal:
+    """A fit is deterministic, so a piece of work is known by its name. A copy saves nothing."""
+
+    def __init__(
+        self,
+        entries: Mapping[str, Entry] = MappingProxyType({}),
+        write: Callable[[dict[str, Entry]], None] | None = None,
+    ) -> None:
+        self.entries, self._write = dict(entries), write
+        self._lock, self._due = threading.Lock(), time.monotonic() + SECONDS_BETWEEN_SAVES
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Journal, (self.entries,)
+
+    def note(self, entries: Mapping[str, Entry]) -> None:
+        with self._lock:
+            self.entries.update(entries)
+            if self._write and (begun := time.monotonic()) >= self._due:
+                self.save()
+                took = time.monotonic() - begun
+                self._due = begun + max(SECONDS_BETWEEN_SAVES, _WORK_TO_SAVING * took)
+
+    def save(self) -> None:
+        if self._write and self.entries:
+            self._write(dict(self.entries))
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with what had been learned by then."""
+
+    def __init__(self, learned: Any) -> None:
+        super().__init__()
+        self.learned = learned
+
+
+def position(rng: Generator) -> dict[str, Any]:
+    """Return how far a generator has come, as JSON."""
+    sequence: Any = rng.bit_generator.seed_seq
+    return {"state": rng.bit_generator.state, "spawned": sequence.n_children_spawned}
+
+
+def resumed(rng: Generator, reached: Mapping[str, Any]) -> Generator:
+    """Return the generator as it was at a later position."""
+    old: Any = rng.bit_generator.seed_seq
+    sequence = np.random.SeedSequence(
+        old.entropy, spawn_key=old.spawn_key, n_children_spawned=reached["spawned"]
+    )
+    bits = np.random.PCG64(sequence)
+    bits.state = reached["state"]
+    return Generator(bits)

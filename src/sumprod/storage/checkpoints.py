@@ -1,0 +1,88 @@
+"""An unfinished fit in a file, in the container of a model file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumprod.bayes.fit import Chain, Fit
+from sumprod.bayes.posterior import Posterior
+from sumprod.errors import SumprodError
+from sumprod.fitting.journal import Entry
+from sumprod.leaves.prior import LeafPrior
+from sumprod.leaves.variables import Variables
+from sumprod.storage.archive import open_archive, write_archive
+from sumprod.storage.posteriors import pack_fit, unpack_fit
+from sumprod.storage.records import plain, require, typed
+from sumprod.table.schema import Column
+
+
+class Heading(NamedTuple):
+    seed: int  # stands in for a `random_state` that is no number
+    digest: str  # of the settings and the table
+
+
+class _Entry(NamedTuple):
+    name: str
+    facts: dict
+    n_states: int
+    arrays: list[tuple[str, int]]  # the name and size of each
+
+
+class _Content(NamedTuple):
+    checkpoint: Heading
+    entries: list[_Entry]
+    states: Any  # all the entries' states, as the draws of one fit
+
+
+def write_checkpoint(
+    path: str | os.PathLike[str],
+    heading: Heading,
+    variables: Variables,
+    entries: Mapping[str, Entry],
+) -> None:
+    states, stored, arrays = [s for entry in entries.values() for s in entry.states], None, {}
+    if states:
+        assert isinstance(variables, LeafPrior)
+        posterior = Posterior(variables, states, np.full(len(states), 1 / len(states)))
+        stored, arrays = pack_fit(
+            Fit(posterior, [Chain("", len(states), 0, np.empty(0), 1)], "", 0)
+        )
+    outlines = []
+    for index, (name, (facts, own, numbers)) in enumerate(entries.items()):
+        arrays |= {f"entries/{index}/{key}": array for key, array in numbers.items()}
+        sizes = [(key, array.size) for key, array in numbers.items()]
+        outlines.append(_Entry(name, dict(facts), len(own), sizes))
+    write_archive(path, plain(_Content(heading, outlines, stored)), arrays)
+
+
+def read_heading(path: str | os.PathLike[str]) -> Heading | None:
+    """Return None if there is no file. Any other file is refused, since it would be overwritten."""
+    if not os.path.lexists(path):
+        return None
+    try:
+        with open_archive(path) as archive:
+            return typed(_Content, archive.content, "content").checkpoint
+    except SumprodError:
+        raise SumprodError(
+            f"{os.fspath(path)!r} is not a checkpoint of this version, or is damaged. "
+            "Delete it, or give the checkpoint another path."
+        ) from None
+
+
+def read_entries(path: str | os.PathLike[str], columns: Sequence[Column]) -> dict[str, Entry]:
+    with open_archive(path) as archive:
+        content: _Content = typed(_Content, archive.content, "content")
+        states = []
+        if content.states is not None:
+            states = list(unpack_fit(content.states, archive, columns).posterior.draws)
+        require(sum(entry.n_states for entry in content.entries) == len(states), "the states")
+        entries = {}
+        for index, (name, facts, n_states, sizes) in enumerate(content.entries):
+            arrays = {
+                key: archive.floats(f"entries/{index}/{key}", size, -np.inf, np.inf)
+                for key, size in sizes
+            }
+            entries[name], states = Entry(facts, states[:n_states], arrays), states[n_states:]
+        return entries

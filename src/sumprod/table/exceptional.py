@@ -1,0 +1,63 @@
+"""The few rows of a large table that a sample would miss, and its schema must not."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sumprod.arrays import IntArray
+from sumprod.table.encode import encode_series, spelling_of
+from sumprod.table.frames import as_frame
+from sumprod.table.schema import MAX_LEVELS, Column, Schema
+
+_FEW_NUMBERS = 64  # distinct values; a number with more is known by its extremes
+
+
+class Watch(NamedTuple):
+    """What to look for in one column."""
+
+    column: Column
+    known: pd.Index  # its values in the sample
+    most_new: int  # how many other values to find
+
+
+def watches(sample: Any, schema: Schema) -> list[Watch | None]:
+    """Return a watch for each column that is modelled, or that one more value could bring in."""
+    frame, found = as_frame(sample), list[Watch | None]()
+    for position, column in enumerate(schema.columns):
+        if column.kind == "ignore" and column.note not in ("constant", "empty"):
+            found.append(None)
+            continue
+        known = pd.Index(frame.series(position).unique(), dtype=object)
+        if column.levels or column.kind == "ignore":
+            is_number = frame.series(position).dtype.kind in "fmM" and column.kind == "ignore"
+            found.append(Watch(column, known, _FEW_NUMBERS if is_number else MAX_LEVELS + 1))
+        else:
+            few = len(known) <= _FEW_NUMBERS
+            found.append(Watch(column, known[: few * len(known)], few * _FEW_NUMBERS))
+    return found
+
+
+def exceptional_rows(table: Any, watched: list[Watch | None]) -> IntArray:
+    """Return the first row with each new value, and with each number's extremes, gap and fraction.
+
+    Applied again to the rows found in consecutive blocks, it gives those of the whole table.
+    """
+    frame, rows = as_frame(table), [np.empty(0, np.int64)]
+    for position, watch in enumerate(watched if len(frame) else ()):
+        if watch is None:
+            continue
+        series = frame.series(position)
+        if watch.most_new:
+            first = np.flatnonzero(~series.duplicated().to_numpy())
+            new = ~pd.Index(series.iloc[first], dtype=object).isin(watch.known)
+            rows.append(first[new][: watch.most_new])
+        if not watch.column.levels and (
+            watch.column.kind != "ignore" or series.dtype.kind in "iuf"
+        ):
+            x = encode_series(watch.column, series, spelling_of(frame))
+            gaps, fractions = np.isnan(x), np.floor(x) < x
+            rows += [np.array([mask.argmax()]) for mask in (gaps, fractions) if mask.any()]
+            if not gaps.all():
+                rows.append(np.array([np.nanargmin(x), np.nanargmax(x)]))
+    return np.unique(np.concatenate(rows))
