@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from sumprod import BayesianSPN, SumprodError
-from sumprod.bayes import chain, fit, planning, revising, rows
+from sumprod.bayes import chain, fit, planning, revising
+from sumprod.fitting import rows
 from tests import planted
 from tests.frequencies import z_scores
 

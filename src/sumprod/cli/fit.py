@@ -1,48 +1,21 @@
 """sumprod fit"""
 
-from dataclasses import dataclass
+import inspect
+from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 import sumprod
 from sumprod.cli.messages import note, say
+from sumprod.cli.models import MODELS, SUPERVISED, Learning, model_name, new_model
 from sumprod.cli.options import Jobs, Reading, Seed, TablePath, chosen
 from sumprod.cli.outputs import check_model_output
 from sumprod.errors import SumprodError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _COLUMNS_SHOWN = 30
-
-
-def _size(flag: str, meaning: str) -> Any:
-    return Option(flag, metavar="N", help=f"{meaning} Default: chosen from the table.")
-
-
-@dataclass(frozen=True)
-class Learning:
-    """Parameters of the estimator, under its names."""
-
-    effort: Annotated[
-        float | None, Option(metavar="X", help="Scales the work of the fit. Default: 1.")
-    ] = None
-    structure: Annotated[
-        str | None, Option(metavar="NAME", help="auto (the default), regions or tree.")
-    ] = None
-    n_sums: Annotated[int | None, _size("--sums", "Sums in a region.")] = None
-    n_leaves: Annotated[int | None, _size("--leaves", "Leaves in a region.")] = None
-    n_partitions: Annotated[int | None, _size("--partitions", "Ways a region splits.")] = None
-    depth: Annotated[int | None, _size("--depth", "Levels of splits.")] = None
-    n_states: Annotated[int | None, _size("--states", "Hidden states in a tree.")] = None
-    n_hidden: Annotated[int | None, _size("--hidden", "Hidden variables in a tree.")] = None
-    n_chains: Annotated[int | None, _size("--chains", "Chains of the sampler.")] = None
-    n_sweeps: Annotated[int | None, _size("--sweeps", "Sweeps of each chain.")] = None
-    model_missing: Annotated[
-        bool | None, Option("--model-missing", help="Also learn from which cells are missing.")
-    ] = None
 
 
 def fit(
@@ -50,6 +23,12 @@ def fit(
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     learning: Learning,
     reading: Reading,
+    kind: Annotated[
+        str, Option("--model", metavar="NAME", help=f"One of {', '.join(MODELS)}.")
+    ] = "bayesian",
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="What a gp or a classifier predicts.")
+    ] = None,
     types: Annotated[
         list[str] | None,
         Option(
@@ -62,41 +41,88 @@ def fit(
     weights: Annotated[
         str | None, Option(metavar="COLUMN", help="How many rows each row counts as.")
     ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any parameter of the model's Python class."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")
+    ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
-    """Learn a model of a table."""
-    check_model_output(output, table_path)
-    from sumprod.estimators.loading import save
+    """Learn a model of a table.
 
-    table = sumprod.read_table(table_path, **chosen(reading))
-    column_types, sample_weight = _column_types(types or [], table), None
-    if weights is not None:
-        name, sample_weight = _weights(weights, table)
-        column_types[name] = "ignore"
-    model: Any = sumprod.BayesianSPN(
-        column_types=column_types or None, random_state=seed, n_jobs=jobs, **chosen(learning)
-    )
-    model.fit(table, sample_weight=sample_weight)
+    A long fit keeps its progress in MODEL.checkpoint, and the same command goes on from there.
+    """
+    check_model_output(output, table_path)
+    name = model_name(kind)
+    if (name in SUPERVISED) != (target is not None):
+        raise SumprodError(
+            f"--model {name} needs --target COLUMN."
+            if target is None
+            else f"--model {name} predicts any column: give --target to 'sumprod predict' instead."
+        )
+    model = new_model(name, learning, assignments or [])
+    accepted = inspect.signature(model.fit).parameters
+    if weights is not None and "sample_weight" not in accepted:
+        raise SumprodError(f"--weights does not apply to --model {name}.")
+
+    table = sumprod.open_table(table_path, **chosen(reading))
+    names, checkpoint = _lookup(table.names), output.with_name(f"{output.name}.checkpoint")
+    column_types = _column_types(types or [], names)
+    model.set_params(column_types=column_types or None, random_state=seed, n_jobs=jobs)
+    with sumprod.on_cluster(scheduler) if scheduler is not None else nullcontext():
+        if "checkpoint" in accepted:
+            kept = checkpoint if output.is_file() or not output.exists() else None
+            _fit_by_blocks(model, table, weights, kept)
+        else:
+            _fit_in_memory(model, table, names, target, weights)
     model.read_options_ = chosen(reading)
-    save(model, output)
+    model.save(output)
 
     say(model.schema_.summary(_COLUMNS_SHOWN, "sumprod info"))
     n_modelled, n_columns = len(model.schema_.modelled), len(model.schema_.columns)
-    say(f"Saved {output}: {n_modelled:,} of {n_columns:,} columns, from {len(table):,} rows.")
-    if model.advice_:
-        note(model.advice_)
+    say(f"Saved {output}: {n_modelled:,} of {n_columns:,} columns, from {table.n_rows:,} rows.")
+    if name == "gp":
+        note("The model file holds the training rows.")
+    if advice := getattr(model, "advice_", ""):
+        note(advice)
 
 
-def _names(table: "pd.DataFrame") -> Any:
+def _fit_by_blocks(model: Any, table: Any, weights: str | None, checkpoint: Path | None) -> None:
+    try:
+        model.fit(table, sample_weight=weights, checkpoint=checkpoint)
+    except KeyboardInterrupt:
+        if checkpoint and checkpoint.exists():
+            note(f"The work so far is in {str(checkpoint)!r}. The same command goes on from there.")
+        raise
+
+
+def _fit_in_memory(
+    model: Any, table: Any, names: Any, target: str | None, weights: str | None
+) -> None:
+    from sumprod.estimators.large import in_memory, weights_of
+
+    rows, more = in_memory(table, type(model).__name__), {}
+    kinds = dict(model.column_types or {})
+    if weights is not None:
+        more["sample_weight"], kinds[names[weights].name] = weights_of(rows, weights), "ignore"
+    if target is not None:
+        more["y"] = rows.pop(names[target].name)
+        kinds.pop(names[target].name, None)
+    model.set_params(column_types=kinds or None).fit(rows, **more)
+
+
+def _lookup(names: Iterable[Any]) -> Any:
     """Return a schema that only looks up the table's columns, and suggests the nearest."""
     from sumprod.table.schema import Column, Schema
 
-    return Schema(tuple(Column(name, "real") for name in table.columns))
+    return Schema(tuple(Column(name, "real") for name in names))
 
 
-def _column_types(declarations: list[str], table: "pd.DataFrame") -> dict[Any, Any]:
-    names, for_all, by_name = _names(table), {}, {}
+def _column_types(declarations: list[str], names: Any) -> dict[Any, Any]:
+    for_all, by_name = {}, {}
     for declaration in declarations:
         name, equals, kind = (part.strip() for part in declaration.rpartition("="))
         if equals:
@@ -105,13 +131,5 @@ def _column_types(declarations: list[str], table: "pd.DataFrame") -> dict[Any, A
         elif kind in names:
             raise SumprodError(f"--type {kind!r} lacks a kind. Write it as '{kind}=category'.")
         else:
-            for_all = dict.fromkeys(table.columns, kind)
+            for_all = {column.name: kind for column in names.columns}
     return for_all | by_name
-
-
-def _weights(name: str, table: "pd.DataFrame") -> tuple[Any, Any]:
-    from sumprod.table.encode import encode_series
-    from sumprod.table.text import Spelling
-
-    column = _names(table)[name]
-    return column.name, encode_series(column, table[column.name], Spelling())

@@ -103,7 +103,7 @@ def open_training(
         if is_dask_frame(table):
             table = stacked(list(pieces.map(lambda piece: piece.table, size, None, workers)))
         table = in_memory(table, "")
-        return Opened(table, _weights(table, weights), _without(table, weights, column_types))
+        return Opened(table, weights_of(table, weights), _without(table, weights, column_types))
 
     def chosen(choose: Any) -> tuple[Any, IntArray]:
         tables, rows = zip(*pieces.map(partial(_chosen, choose), size, None, workers), strict=True)
@@ -119,7 +119,7 @@ def open_training(
     rare = exceptional_rows(candidates, watched)
     rare = rare[~np.isin(rows[rare], drawn)]
     sample = stacked([sample, rows_of(candidates, rare)])
-    own = _weights(sample, weights_within(weights, np.r_[drawn, rows[rare]]))
+    own = weights_of(sample, weights_within(weights, np.r_[drawn, rows[rare]]))
     if own is not None and own.any():  # The sample stands for the table, whatever its own total.
         own = own * max(2 / own.sum(), 1)
     large = Large(pieces, size, weights, not (is_path(table) or is_dask_frame(table)))
@@ -141,7 +141,7 @@ def _weight_column(table: Any, name: str) -> tuple[int, Column]:
     return known.position(name), known[name]
 
 
-def _weights(table: Any, weights: Any) -> FloatArray | None:
+def weights_of(table: Any, weights: Any) -> FloatArray | None:
     if not isinstance(weights, str):
         return weights
     frame, (position, column) = as_frame(table), _weight_column(table, weights)
@@ -159,7 +159,7 @@ def _without(table: Any, weights: Any, column_types: Any) -> Any:
 
 
 def _encoded(coding: Coding, variables: Variables, key: int, size: int, piece: Piece) -> Block:
-    cells, weights = coding.cells(piece.table), _weights(piece.table, piece.weights)
+    cells, weights = coding.cells(piece.table), weights_of(piece.table, piece.weights)
     if weights is None:
         weights = np.ones(len(cells))
     mark = fingerprint(cells, weights)
