@@ -1,0 +1,100 @@
+"""Reading a classifier's labels."""
+
+import warnings
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import DataConversionWarning
+
+from sumprod.arrays import IntArray
+from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.semisupervised.classes import MAX_CLASSES, UNLABELLED
+from sumprod.table.frames import plain_name
+from sumprod.table.schema import Name, listing
+
+
+def target_name(y: Any) -> Name:
+    names = getattr(y, "columns", None)
+    name = names[0] if isinstance(names, pd.Index | list) else getattr(y, "name", None)
+    return plain_name(name) if isinstance(name, str | int | np.integer) and name != "" else "class"
+
+
+def _vector(y: Any, n_rows: int) -> np.ndarray:
+    if y is None:  # scikit-learn's checks look for the wording here and below.
+        raise SumprodError("A classifier requires y to be passed, but the target y is None.")
+    if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
+        y = y.astype(object)  # NumPy would make floats of integers with gaps.
+    elif isinstance(y, np.ma.MaskedArray):
+        y = np.where(np.ma.getmaskarray(y), None, y.data)
+    elif isinstance(y, list | tuple) and any(isinstance(label, str) for label in y):
+        y = np.array(y, object)  # NumPy would make text of NaN.
+    labels = np.asarray(y)
+    if labels.shape == (n_rows, 1):
+        message = "A column-vector y was passed when a 1d array was expected. It was flattened."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+    elif labels.shape != (n_rows,):
+        raise SumprodError(f"y has shape {labels.shape}. Give one label for each of {n_rows} rows.")
+    return labels.ravel()
+
+
+def _distinct(labels: np.ndarray) -> tuple[IntArray, list[Any]]:
+    """Return each row's code, -1 for a gap, and the labels in Python's types."""
+    try:
+        codes, found = pd.factorize(
+            labels if labels.dtype.kind in "biuf" else labels.astype(object)
+        )
+    except TypeError:
+        raise SumprodError("Unknown label type: each label must be one number or text.") from None
+    return codes, [own.item() if isinstance(own, np.generic) else own for own in found]
+
+
+def _is_blank(label: Any, unlabelled: Any) -> bool:
+    """An array of text holds the marker -1 as "-1"."""
+    return (unlabelled is not None and label in (unlabelled, str(unlabelled))) or label == ""
+
+
+def read_labels(y: Any, n_rows: int, unlabelled: Any = None) -> tuple[np.ndarray, IntArray]:
+    """Return the sorted classes, and each row's index among them or `UNLABELLED`."""
+    labels = _vector(y, n_rows)
+    codes, found = _distinct(labels)
+    kept = [label for label in found if not _is_blank(label, unlabelled)]
+    if unlabelled == -1 and kept == [1] and -1 in found:
+        warnings.warn(
+            "The labels are -1 and 1, so -1 is taken as a class and not as unlabelled. Pass "
+            "unlabelled=None to say so, and mark unlabelled rows as missing.",
+            SumprodWarning,
+            stacklevel=2,
+        )
+        kept = [label for label in found if label != ""]
+    are_text = all(isinstance(label, str) for label in kept)
+    are_whole = all(isinstance(label, Real) and label % 1 == 0 for label in kept)
+    if labels.dtype.kind in "mM" or not (are_text or are_whole):
+        raise SumprodError(
+            f"Unknown label type: y has {listing(kept, 3)}, but classes must be all text or all "
+            "whole numbers. Convert them, or for a continuous target use DSMGPRegressor."
+        )
+    if not 2 <= len(kept) <= MAX_CLASSES:
+        raise SumprodError(
+            f"y has {len(kept):,} class{'es' * (len(kept) != 1)} among its labelled rows, and a "
+            f"classifier needs from 2 to {MAX_CLASSES:,}. Check that it is the right column."
+        )
+    dtype = object if are_text else None if labels.dtype == object else labels.dtype
+    classes = np.array(sorted(kept), "U" if labels.dtype.kind == "U" else dtype)
+    return classes, _indices(codes, found, classes)
+
+
+def _indices(codes: IntArray, found: list[Any], classes: np.ndarray) -> IntArray:
+    index = {label: k for k, label in enumerate(classes.tolist())}
+    return np.array([*(index.get(label, UNLABELLED) for label in found), UNLABELLED])[codes]
+
+
+def match_labels(
+    y: Any, n_rows: int, classes: np.ndarray, unlabelled: Any
+) -> tuple[IntArray, list[Any]]:
+    """Return each row's index among known classes and then any other labels, and those labels."""
+    codes, found = _distinct(_vector(y, n_rows))
+    known = set(classes.tolist())
+    others = [own for own in found if own not in known and not _is_blank(own, unlabelled)]
+    return _indices(codes, found, np.array([*classes.tolist(), *others], object)), others
