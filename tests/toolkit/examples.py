@@ -14,8 +14,10 @@ from sumprod.toolkit import (
     Exponential,
     Gaussian,
     Indicator,
+    Partition,
     Poisson,
     Product,
+    Region,
     Sum,
 )
 
@@ -115,3 +117,16 @@ def chain(depth):
     for _ in range(depth):
         node = Sum([node, other], [0.999, 0.001])
     return node
+
+
+def own_graph():
+    """Arities 1 to 3, both kinds of product, uneven widths and shared regions."""
+    a, b, c, de = (
+        Region(0, width=2),
+        Region(1, width=2),
+        Region(2, width=3),
+        Region([3, 4], width=2),
+    )
+    pair = Region(partitions=[[a, b], Partition([b, a], "elementwise"), [Region([0, 1])]], width=2)
+    rest = Region(partitions=[[c, de]], width=2)
+    return Region(partitions=[[pair, c, de], Partition([a, b, rest], "elementwise")])

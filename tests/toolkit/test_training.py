@@ -59,7 +59,7 @@ def test_one_step_on_a_deterministic_circuit_gives_the_frequencies(rng):
         {},
         {"batch_size": 256, "smoothing": 0.1, "max_iter": 30},
         {"optimizer": "adam", "parameterisation": "unnormalised"},
-        {"optimizer": "adam", "parameterisation": "simplex"},
+        {"optimizer": "adam", "parameterisation": "simplex", "learning_rate": 0.02},
         {"optimizer": "gradient", "batch_size": 128, "max_iter": 60},
     ],
     ids=str,

@@ -19,8 +19,13 @@ from sumprod.toolkit.nodes import Node
 from sumprod.toolkit.reading import retrained, to_nodes
 from sumprod.toolkit.regions import MAX_WIDTH
 
-_USUAL = {"smoothing": 0.1, "tol": 1e-3, "validation_fraction": 0.1}
-_BY_HAND = {"smoothing": 0.0, "tol": 1e-6, "validation_fraction": 0.0, "batch_size": "all"}
+_USUAL: dict[str, Any] = {"smoothing": 0.1, "tol": 1e-3, "validation_fraction": 0.1}
+_BY_HAND: dict[str, Any] = {
+    "smoothing": 0.0,
+    "tol": 1e-6,
+    "validation_fraction": 0.0,
+    "batch_size": "all",
+}
 
 
 class SPN(NetworkModel):
@@ -31,7 +36,8 @@ class SPN(NetworkModel):
             region graph. Nodes are trained from their own parameters, each leaf in its family. A
             density model, or its `circuit_`, gives its layers and a start.
         smoothing, tol, validation_fraction, batch_size: Left at None they are as in `RandomSPN`,
-            except that nodes climb the plain likelihood of all the rows at once, to 1e-6 a row.
+            except that nodes climb the plain likelihood of all the rows at once: by EM until it
+            gains under 1e-6 a row, or by gradients for all of `max_iter`.
     """
 
     _nodes: Any
@@ -116,7 +122,10 @@ class SPN(NetworkModel):
         )
         known = self.get_params(deep=False)
         given = {name: known[name] for name in Schedule._fields if known.get(name) is not None}
-        return Schedule(**(_BY_HAND if by_hand else _USUAL) | given).checked()
+        usual = _BY_HAND if by_hand else _USUAL
+        if by_hand and self.optimizer != "em":  # A gradient's swings would pass for convergence.
+            usual = usual | {"tol": 0.0}
+        return Schedule(**usual | given).checked()
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn the parameters. Columns that the structure lacks are set aside."""

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 
 from sumprod.bayes.shapes import Given, Tree
-from sumprod.circuit.regions import hidden_tree
 from sumprod.errors import SumprodError
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.families import fitted_domain, read_parametric
@@ -21,15 +20,14 @@ from sumprod.estimators.structures import (
 )
 from sumprod.estimators.training import Training, weighted
 from sumprod.fitting.affinity import measure_affinity
+from sumprod.fitting.clustering import clustered_network
 from sumprod.fitting.em import maximise
-from sumprod.fitting.epochs import Schedule, train
 from sumprod.fitting.network import Network
 from sumprod.fitting.pins import pinned_parameters
 from sumprod.fitting.rows import SUBSAMPLE_ROWS
-from sumprod.fitting.scaffold import Scaffold, Scopes, joined
 from sumprod.fitting.seeds import assigned_tallies
 from sumprod.fitting.smoothing import Counts, imagined_rows
-from sumprod.fitting.start import blank_network, seeded_network
+from sumprod.fitting.start import blank_network
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.parametric import Choice, Parametric
 from sumprod.table.infer import infer_schema
@@ -37,9 +35,6 @@ from sumprod.table.levels import level_codes
 from sumprod.table.schema import Column, listing, name_key
 from sumprod.toolkit.columns import LeafColumn
 from sumprod.toolkit.layout import Layout
-
-_CLUSTERING = Schedule(max_iter=6, tol=0.0)
-_LEAK = 0.3  # the share of a cluster's rows that start out in another state of a child
 
 
 class Source(NamedTuple):
@@ -111,14 +106,15 @@ def _as_leaves_have_it(column: Column, leaves: LeafColumn | None) -> Column:
 def from_structure(
     structure: Any, source: Source, widths: Sequence[int]
 ) -> tuple[Training, Network]:
-    """Start a region graph at random, and a circuit from the rows that it sends to each leaf."""
+    """Start a region graph from clusters, and a circuit from the rows that it sends each leaf."""
     table, sample_weight, rng = source.table, source.sample_weight, source.rng
     structure = settled(structure, table, sample_weight)
     kinds = implied_types(structure, table, source.column_types, follow=source.leaves == "auto")
     training, families = source._replace(column_types=kinds).read()
     training, given = laid_over(structure, training, table, sample_weight, widths, rng)
     if given.guide is None:
-        return training, seeded_network(given.scaffold, given.scopes, families, training.cells, rng)
+        rows = training.cells, training.weights
+        return training, clustered_network(*given[:2], families, *rows, rng, source.workers)
     return training, _guided(given, training, families.choices, rng)
 
 
@@ -145,21 +141,12 @@ def _guided(given: Given, training: Training, choices: Sequence[Choice], rng: Ge
 
 
 def hidden_chow_liu(source: Source, n_states: int) -> tuple[Training, Network]:
-    """Start a hidden tree as a mixture: state k of every variable is cluster k of the rows."""
+    """Join a hidden variable for each column along the tree of greatest mutual information."""
     (training, families), rng = source.read(), source.rng
     sample = rng.permutation(len(training.cells))[:SUBSAMPLE_ROWS]
-    cells, weights = training.cells[sample], training.weights[sample]
-    ordered, columns = [d.axis is not None for d in training.domains], np.arange(cells.shape[1])
+    rows = training.cells[sample], training.weights[sample]
+    ordered = [domain.axis is not None for domain in training.domains]
     # With endless rows the information is not perturbed, so the tree is Chow and Liu's own.
-    affinity = measure_affinity(cells, weights, ordered, source.workers)._replace(n_rows=np.inf)
-    blank = blank_network(*Tree(len(columns), n_states).build(affinity, rng), families)
-
-    flat = Scaffold.of(hidden_tree(np.array([-1]), np.array([n_states]))[0])
-    mixture = seeded_network(flat, Scopes(0 * columns, columns), families, cells, rng)
-    mixture = train(mixture, cells, weights, _CLUSTERING, rng, source.workers).network
-    blocks = zip(mixture.placement.blocks(mixture.parameters), blank.placement.members, strict=True)
-    moves = (1 - _LEAK) * np.eye(n_states) + _LEAK * mixture.weights
-    return training, blank._replace(
-        weights=np.r_[np.tile(moves.ravel(), len(columns) - 1), mixture.weights],
-        parameters=joined([block[:, own] for block, own in blocks]),
-    )
+    affinity = measure_affinity(*rows, ordered, source.workers)._replace(n_rows=np.inf)
+    tree = Tree(len(ordered), n_states).build(affinity, rng)
+    return training, clustered_network(*tree, families, *rows, rng, source.workers)

@@ -70,6 +70,8 @@ def implied_types(
         if isinstance(structure, Region)
         else {name_key(c.name): c.kind if follow else None for c in schema_of(structure).modelled}
     )
+    if not kinds:
+        raise SumprodError("The structure has no columns. Give some to its atomic regions.")
     if absent := sorted(set(kinds).difference(map(name_key, names))):
         raise SumprodError(
             f"The structure has columns that the table lacks: {listing(absent)}. "
