@@ -23,7 +23,7 @@ from benchmarks.harness.splits import divide, shuffled
 from benchmarks.harness.tables import load_table
 from benchmarks.harness.timing import cpu_timed
 from benchmarks.peers import SEED
-from sumprod import InfiniteGMM, InfiniteSPT
+from sumprod import BayesianSPN, InfiniteGMM, InfiniteSPT
 
 # The file, its columns, and the published scores of the infinite GMM and the infinite SPT.
 SMALL_SETS = {
@@ -120,7 +120,7 @@ def defaults(folder: Path) -> None:
         table = load_table(folder, name)
         train, valid, test = divide(table.cells)
         train, test = table.frame(np.vstack([train, valid])), table.frame(test)
-        for model in (InfiniteGMM, InfiniteSPT):
+        for model in (InfiniteGMM, InfiniteSPT, BayesianSPN):
             fitted, seconds, _ = cpu_timed(model(column_types=table.kinds, **COMMON).fit, train)
             shapes = (" x ".join(map(str, x)) for x in (train.shape, fitted.traces_.T.shape))
             score = f"{fitted.score(test):.2f}"
@@ -159,7 +159,8 @@ def main() -> None:
     options = parser.parse_args()
 
     sample = synthetic_table(50, 5)
-    InfiniteSPT(n_sweeps=2, **COMMON).fit(sample).score(sample)  # Compile before any timing.
+    for model in (InfiniteSPT, BayesianSPN):  # Compile before any timing.
+        model(effort=0.1, **COMMON).fit(sample).score(sample)
     for part in options.parts:
         PARTS[part](options.data)
     if options.figure:

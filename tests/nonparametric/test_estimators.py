@@ -31,6 +31,25 @@ def test_a_mixture_has_as_many_branches_as_the_table_needs(leaves, n_blobs, rng)
     assert model.score(blobs(rng, 2000, n_blobs)) == pytest.approx(truth, abs=0.15)
 
 
+@pytest.mark.parametrize("model", [InfiniteSPT, InfiniteGMM])
+@pytest.mark.parametrize("leaf_prior", ["learned", "thesis"])
+def test_normal_leaves_survive_ties_gaps_and_far_values(model, leaf_prior, rng):
+    table = pd.DataFrame({"x": rng.normal(size=80), "same": 7.0, "count": rng.poisson(90, 80)})
+    table.loc[::2, "x"], table.loc[::7, "count"] = 0.0, np.nan
+    given = BRIEF | {"leaf_prior": leaf_prior, "column_types": {"same": "real"}}
+    fitted = model("normal-normal", progress=True, **given).fit(table)
+    far = table.head(2).assign(x=[1e6, -1e100])
+    for rows in (
+        table,
+        far,
+        fitted.impute(far),
+        fitted.impute(table, 1, 0)[0],
+        fitted.sample(9, None, 0),
+    ):
+        assert np.isfinite(fitted.score_samples(rows)).all()
+    assert fitted.mean()["count"] == pytest.approx(90, abs=4)
+
+
 def test_a_tree_learns_groups_of_columns_that_a_mixture_cannot(rng):
     group = np.arange(24) % 8
     train, test = (planted.column_groups(rng, 300, group) for _ in range(2))

@@ -22,7 +22,7 @@ _COUNTS = {
 MAX_KEPT_NODES = 2**23  # in all the draws together
 MAX_DRAWS = 10**4
 
-_VISITS = 1e10  # of a row to a node, at an effort of 1: about half a minute of one core
+_VISITS = 1e10  # of a row to a node, at an effort of 1: about 20 seconds of one core
 _CHAINS, _SWEEPS, _DRAWS = 4, 500, 25  # the most at an effort of 1
 _FEWEST_SWEEPS, _SWEEPS_WORTH_A_CHAIN = 2, 20
 _KEPT_NODES = 400_000  # Every query visits them all.
