@@ -22,6 +22,10 @@ class Task(NamedTuple):
     new_inputs: np.ndarray
     new_targets: np.ndarray
 
+    def scoring(self, n_rows: int) -> "Task":
+        """Return the task with only its first held-out rows."""
+        return Task(*self[:2], self.new_inputs[:n_rows], self.new_targets[:n_rows])
+
 
 def load_task(folder: Path, name: str, split: str = "test", rows: int | None = None) -> Task:
     """Use a set's standard split, or else 70/30. The valid split is 80/20 of the training rows."""

@@ -20,10 +20,10 @@ from sumprod.gp.covariance import KERNELS
 from sumprod.gp.draws import draw_functions
 from sumprod.gp.features import tamed
 from sumprod.gp.fit import fit_regression
-from sumprod.gp.lapack import serial_blas
 from sumprod.gp.mixture import Mixture
 from sumprod.gp.regression import Regression
 from sumprod.gp.settings import Settings
+from sumprod.gp.threads import serial_blas
 from sumprod.queries.rows import Runner
 from sumprod.storage.archive import Archive
 from sumprod.storage.experts import Regressions, n_levels, pack_regressions, unpack_regressions

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.engine.blocks import map_blocks, split
+from sumprod.engine.blocks import split
 from sumprod.gp import sharing
 from sumprod.gp.covariance import LANES, Covariance
 from sumprod.gp.expert import Expert, Moments
 from sumprod.gp.sites import Sites
 from sumprod.gp.structure import Structure
+from sumprod.gp.threads import map_serial
 from sumprod.queries.rows import Runner
 
 _BLOCK_ROWS = 512
@@ -84,7 +85,7 @@ class Committee:
                 task(number, expert)
                 runner.advance(1 / len(wanted))
 
-        map_blocks(work, sorted(families, key=lambda donor: -self.sizes[donor]), runner.workers)
+        map_serial(work, sorted(families, key=lambda donor: -self.sizes[donor]), runner.workers)
 
     def _blank(self, n_rows: int) -> tuple[IntArray, Moments]:
         shape = (n_rows, self.structure.n_slots)
@@ -100,7 +101,7 @@ class Committee:
                 rows = reached[number][block]
                 self._enter(experts, moments, rows, number, expert.predict(inputs[rows]))
 
-            map_blocks(answer, split(len(reached[number]), _BLOCK_ROWS), spare)
+            map_serial(answer, split(len(reached[number]), _BLOCK_ROWS), spare)
 
         self.visit(reached, task, runner)
         return experts, moments

@@ -10,10 +10,10 @@ from sumprod.arrays import FloatArray
 from sumprod.gp.committee import Committee
 from sumprod.gp.covariance import Covariance
 from sumprod.gp.features import learn_features, standardiser
-from sumprod.gp.planning import plan, without_copies
+from sumprod.gp.planning import plan
 from sumprod.gp.regression import Regression
 from sumprod.gp.settings import Settings
-from sumprod.gp.sites import Sites, merge
+from sumprod.gp.sites import Sites, merge, without_copies
 from sumprod.gp.stacking import stack
 from sumprod.gp.structure import Structure, build
 from sumprod.gp.tuning import Pilot, fine_tune, tune_shared
@@ -39,21 +39,23 @@ def fit_regression(
     features, inputs = learn_features(cells, n_levels, targets, settings.derive_inputs, rng)
     sites, site_of_row = merge(inputs, targets)
     del inputs
+    originals, is_stacked = without_copies(sites), settings.weights == "stacked"
+    if is_stacked:  # Or a row that is left out would be predicted from its copy.
+        sites = originals
     planning = float(np.clip(5000 / len(sites.means), 0.05, 0.7)) / (1 + 3 * settings.fine_tune)
     tuning = 0.75 * settings.fine_tune * (1 - planning)
 
-    branches = plan(sites, settings, rng, runner.share(planning))
-    structure = build(sites.inputs, [(one.lengths, shape) for one, shape in branches], rng)
-    covariances, choice = [covariance for covariance, _ in branches], structure.branch
+    branches = plan(originals, settings, rng, runner.share(planning))
+    structure = build(sites.inputs, [(one.units, one.shape) for one in branches], rng)
+    covariances, choice = [one.covariance for one in branches], structure.branch
     if settings.weights == "posterior":
-        covariances = _polished(covariances, structure, sites, settings.effort, runner.workers)
+        covariances = _polished(covariances, structure, originals, settings.effort, runner.workers)
     if settings.fine_tune:
         shared, members = [covariances[k] for k in choice], structure.members(sites.inputs)
-        covariances = fine_tune(shared, without_copies(sites), members, runner.share(tuning))
+        covariances = fine_tune(shared, originals, members, runner.share(tuning))
         choice = np.arange(len(choice))
     committee = Committee(sites, structure, covariances, choice, settings.cache_size * 2**20)
 
-    is_stacked = settings.weights == "stacked"
     rows = rng.permutation(len(targets))[: _STACKING_ROWS * is_stacked]
     log_evidence, experts, moments = committee.appraise(
         site_of_row[rows], targets[rows], runner.share(1 - planning - tuning)
@@ -63,7 +65,7 @@ def fit_regression(
         return fit
     floor = float(np.clip((resolution / fit.unit) ** 2 / 12, _LEAST_FLOOR, 1))
     blend = stack(fit.opinions(experts, moments), targets[rows], len(branches), floor)
-    return replace(fit, blend=blend.widened(len(covariances[0].logs), len(targets)))
+    return replace(fit, blend=blend.widened(len(covariances[0].logs), sites.counts.sum()))
 
 
 def _polished(
@@ -76,6 +78,6 @@ def _polished(
     polished = []
     for branch, covariance in enumerate(covariances):
         experts = np.flatnonzero(structure.branch == branch).tolist()
-        pilot = Pilot(structure, {e: without_copies(sites.take(members[e])) for e in experts})
+        pilot = Pilot(structure, {e: sites.take(members[e]) for e in experts})
         polished.append(tune_shared(pilot, covariance, _POLISH_STEPS, workers)[0])
     return polished

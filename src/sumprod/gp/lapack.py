@@ -5,15 +5,11 @@ triangle counts; Fortran sees that as an upper one.
 """
 
 import ctypes
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
-from threadpoolctl import ThreadpoolController
 
 from sumprod.arrays import FloatArray
 
@@ -88,30 +84,3 @@ def without_first(factor: FloatArray, count: int) -> FloatArray:
     _checked("dtpqrt", count, size, 0, panel, rest, removed, reflectors, np.empty(panel * size))
     rest *= np.sign(rest.diagonal())
     return rest
-
-
-class _SerialBlas:
-    """Our threads use the cores, so BLAS must not. The last caller to leave lifts the limit."""
-
-    def __init__(self) -> None:
-        self._lock, self._callers, self._limit = threading.Lock(), 0, ExitStack()
-        self._controller: Any = None
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._callers:
-                _routine("dpotrf", 5)  # The controller sees only libraries that are loaded.
-                self._controller = self._controller or ThreadpoolController()
-                self._limit.enter_context(self._controller.limit(limits=1, user_api="blas"))
-            self._callers += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._callers -= 1
-                if not self._callers:
-                    self._limit.close()
-
-
-serial_blas = _SerialBlas()

@@ -56,6 +56,12 @@ class Regression:
     def pool(self) -> FloatArray:
         return donor_pool(*self.committee.sites[:2])
 
+    @cached_property
+    def _log_noises(self) -> FloatArray:
+        """Each expert's noise variance, but for its own scale."""
+        logs = np.array([covariance.logs[:2].sum() for covariance in self.committee.covariances])
+        return logs[self.committee.choice]
+
     def opinions(self, experts: IntArray, moments: Moments) -> Opinions:
         flows = (self.posterior if self.weights == "posterior" else self.prior).log_flows
         return Opinions(
@@ -63,6 +69,7 @@ class Regression:
             self.committee.structure.branch[experts],
             moments.mean,
             np.log(moments.signal + moments.noise),
+            np.log(moments.noise) - self._log_noises[experts],
         )
 
     def mixture(self, experts: IntArray, moments: Moments) -> Mixture:

@@ -10,6 +10,9 @@ import numpy as np
 
 from sumprod.arrays import FloatArray, IntArray
 
+_ROUNDING = 1e-10  # of a standardised target
+_COMMON = 0.02  # of the sites
+
 
 class Sites(NamedTuple):
     inputs: FloatArray  # (n_sites, n_inputs)
@@ -39,3 +42,17 @@ def merge(inputs: FloatArray, targets: FloatArray) -> tuple[Sites, IntArray]:
     means = np.bincount(site, targets) / counts
     scatter = np.bincount(site, (targets - means[site]) ** 2)
     return Sites(inputs[order[is_new]], counts, means, scatter), site
+
+
+def without_copies(sites: Sites) -> Sites:
+    """Count a row once if it has only been copied: copies would prove that there is no noise.
+
+    Equal targets are no sign of copying if their value is common at other sites too.
+    """
+    is_copied = (sites.counts > 1) & (sites.scatter < _ROUNDING**2 * sites.counts)
+    if not is_copied.any():
+        return sites
+    values = np.rint(sites.means / _ROUNDING)
+    _, value, n_sites = np.unique(values, return_inverse=True, return_counts=True)
+    is_copied &= n_sites[value] <= max(1, _COMMON * len(values))
+    return sites._replace(counts=np.where(is_copied, 1.0, sites.counts))

@@ -17,11 +17,11 @@ from sumprod.gp.mixture import Mixture
 
 BOUND = 12.0  # on every parameter
 _STEPS = 60
-# Two powers of the precision and the log-multiple of the disagreement; then for ε, the logits,
-# means and log-variances.
-_CENTRE = (1.0, 1.0, -1.0, 0.0, -0.5, -4.0, 0.0, 0.0, 0.0, -0.5, 0.3, 2.0)
-_SPREADS = (0.7, 0.7, 1.5, 1.0, 1.0, 1.0, 0.3, 0.3, 0.7, 1.0, 0.7, 0.7)
-_LOG_SCALES = slice(9, 12)
+# Two powers of the precision, the log-multiple of the disagreement and the further power of an
+# expert's own scale, which averaging would mute; then for ε, logits, means and log-variances.
+_CENTRE = (1.0, 1.0, -1.0, 0.0, 0.0, -0.5, -4.0, 0.0, 0.0, 0.0, -0.5, 0.3, 2.0)
+_SPREADS = (0.7, 0.7, 1.5, 0.3, 1.0, 1.0, 1.0, 0.3, 0.3, 0.7, 1.0, 0.7, 0.7)
+_OF_ERRORS, _ERROR_SCALES = slice(4, 13), slice(10, 13)
 
 
 class Opinions(NamedTuple):
@@ -31,6 +31,7 @@ class Opinions(NamedTuple):
     branches: IntArray
     means: FloatArray
     log_variances: FloatArray
+    log_scales: FloatArray  # of each expert's own s², over the shared amplitude
 
 
 class _Pool(NamedTuple):
@@ -51,21 +52,21 @@ class Blend(NamedTuple):
     floor: float  # added to every variance, for the rounding of the targets
 
     def _pool(self, opinions: Opinions) -> _Pool:
-        log_priors, branches, means, log_variances = opinions
+        log_priors, branches, means, log_variances, log_scales = opinions
         logits = self.parameters[len(_CENTRE) :].reshape(2, -1)
         first, second = (
             softmax(log_priors + own[branches] - power * log_variances, axis=1)
             for own, power in zip(logits, self.parameters[:2], strict=True)
         )
         centre = np.vecdot(first, means)[:, None]
-        log_variance = np.vecdot(second, log_variances)[:, None]
+        log_variance = np.vecdot(second, log_variances + self.parameters[3] * log_scales)[:, None]
         disagreement = np.vecdot(first, (means - centre) ** 2)[:, None]
         variance = np.exp(log_variance) + np.exp(self.parameters[2]) * disagreement
         return _Pool(first, second, centre, log_variance, disagreement, variance)
 
     def _errors(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Return the shares, means and variances of the parts of ε."""
-        logits, shifts, log_scales = self.parameters[3 : len(_CENTRE)].reshape(3, -1)
+        logits, shifts, log_scales = self.parameters[_OF_ERRORS].reshape(3, -1)
         shares = softmax(logits)
         return shares, shifts - shares @ shifts, np.exp(log_scales)
 
@@ -78,12 +79,12 @@ class Blend(NamedTuple):
     def mixture(self, opinions: Opinions) -> Mixture:
         return self._spread(self._pool(opinions))
 
-    def widened(self, n_tuned: int, n_rows: int) -> "Blend":
+    def widened(self, n_tuned: int, n_rows: float) -> "Blend":
         """Allow for hyperparameters, which did see the rows left out, as Akaike's final
         prediction error does: variances grow by 2p / (n + p).
         """
         parameters = self.parameters.copy()
-        parameters[_LOG_SCALES] += np.log1p(2 * n_tuned / (n_rows + n_tuned))
+        parameters[_ERROR_SCALES] += np.log1p(2 * n_tuned / (n_rows + n_tuned))
         return self._replace(parameters=parameters.clip(-BOUND, BOUND))
 
     def objective(self, opinions: Opinions, targets: FloatArray) -> tuple[float, FloatArray]:
@@ -105,17 +106,17 @@ class Blend(NamedTuple):
         by_shifts = (by_means * width).sum(axis=0)
         by_disagreement = by_variance * np.exp(self.parameters[2])
         gaps = opinions.means - pool.centre
+        by_own = pool.width_weights * (by_variance * np.exp(pool.log_variance))
+        stretched = opinions.log_variances + self.parameters[3] * opinions.log_scales
         by_logits = (
             pool.mean_weights
             * (by_centre * gaps + by_disagreement * (gaps**2 - pool.disagreement)),
-            pool.width_weights
-            * (by_variance * np.exp(pool.log_variance))
-            * (opinions.log_variances - pool.log_variance),
+            by_own * (stretched - pool.log_variance),
         )
         n_branches = (len(self.parameters) - len(_CENTRE)) // 2
         gradient = [
             [-np.vdot(table, opinions.log_variances) for table in by_logits],
-            [np.vdot(by_disagreement, pool.disagreement)],
+            [np.vdot(by_disagreement, pool.disagreement), np.vdot(by_own, opinions.log_scales)],
             blame.sum(axis=0) - shares * (n_rows + by_shifts.sum() * shifts),
             by_shifts - shares * by_shifts.sum(),
             (by_variances * pool.variance).sum(axis=0) * scales,

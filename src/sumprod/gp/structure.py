@@ -12,6 +12,7 @@ from sumprod.arrays import FloatArray, IntArray
 
 SUM, PRODUCT, EXPERT = range(3)
 _JITTER = 0.5  # λ of algorithm 3
+_LAST_CUT = 1.7  # experts' worth of rows: one cut can finish the job, and still be random
 _SPREAD_ROWS = 128  # enough to choose an input by
 
 
@@ -161,7 +162,7 @@ def _choose_cuts(values: FloatArray, shape: Shape, rng: Generator) -> FloatArray
     n_parts = min(shape.n_product_children, -(-size // shape.expert_size))
     even = np.arange(1, n_parts) / n_parts
     ranks = size * (_JITTER * np.sort(rng.beta(2, 2, n_parts - 1)) + (1 - _JITTER) * even)
-    if size <= 2 * shape.expert_size:  # One cut can finish the job.
+    if size <= _LAST_CUT * shape.expert_size:
         ranks = ranks.clip(size - shape.expert_size, shape.expert_size)
     ordered = np.sort(values)
     steps = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.engine.blocks import map_blocks
 from sumprod.gp.ascent import Prior, maximise
 from sumprod.gp.covariance import Covariance, log_bounds
 from sumprod.gp.evidence import Posterior, infer
 from sumprod.gp.expert import Expert
 from sumprod.gp.sites import Sites
 from sumprod.gp.structure import Structure
+from sumprod.gp.threads import map_serial
 from sumprod.queries.rows import Runner
 
 _PRIOR_SPREADS = (3.0, 4.0, 2.0, 1.5)  # of the logs of amplitude, noise, offset and each length
@@ -58,7 +58,7 @@ def _terms(
         expert = Expert(covariance, sites)
         return expert.log_evidence, expert.gradient()
 
-    values, gradients = zip(*map_blocks(term, parts, workers), strict=True)
+    values, gradients = zip(*map_serial(term, parts, workers), strict=True)
     return np.array(values), np.array(gradients)
 
 
@@ -123,4 +123,4 @@ def fine_tune(
         runner.advance(1 / len(members))
         return start.at(logs)
 
-    return map_blocks(tune, range(len(members)), runner.workers)
+    return map_serial(tune, range(len(members)), runner.workers)
