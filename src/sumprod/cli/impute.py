@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
-from sumprod.cli.inputs import open_both
+from sumprod.cli.inputs import open_stream
 from sumprod.cli.options import Jobs, ModelPath, Output, Reading, Seed, TablePath
-from sumprod.cli.outputs import with_columns, write
+from sumprod.cli.outputs import write
 from sumprod.errors import SumprodError
 
 
@@ -32,12 +32,10 @@ def impute(
     """
     if draws and most_probable:
         raise SumprodError("--draws and --most-probable fill gaps in two ways. Choose one.")
-    model, table = open_both(model_path, table_path, output, jobs, reading)
-    if draws is None:
-        write(model.most_probable(table) if most_probable else model.impute(table), output)
-        return
-    import pandas as pd
+    stream = open_stream(model_path, table_path, output, jobs, reading)
+    from sumprod.estimators.batched import imputed
 
-    stacked = pd.concat(model.impute(table, draws=draws, random_state=seed), ignore_index=True)
-    numbers = pd.RangeIndex(1, draws + 1).repeat(len(table))
-    write(with_columns(stacked, {"draw": numbers}, first=True), output)
+    if most_probable:
+        write(stream.answers(lambda model, rows: model.most_probable(rows), "Completing"), output)
+    else:
+        write(imputed(stream, draws, seed), output)

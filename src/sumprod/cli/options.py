@@ -10,7 +10,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file from 'sumprod fit'.")]
-TablePath = Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV, gzip, Parquet or xlsx.")]
+TablePath = Annotated[
+    Path, Argument(metavar="TABLE", help="CSV, TSV, gzip, Parquet or xlsx, or a folder of parts.")
+]
 Output = Annotated[
     Path | None,
     Option(

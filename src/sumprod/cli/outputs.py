@@ -3,28 +3,25 @@
 import io
 import os
 import sys
-from collections.abc import Mapping
-from contextlib import redirect_stdout
-from itertools import count
+from collections.abc import Iterable
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import sumprod
-from sumprod.cli.messages import inert, note
+from sumprod.cli.messages import inert
 from sumprod.errors import SumprodError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".gz", ".parquet", ".pq", ".xlsx")
 
 
 def check_table_output(output: Path | None, *inputs: Path) -> str:
     """Refuse an output that cannot or must not be written, and return its format."""
-    from sumprod.table.write import output_format
+    from sumprod.table.write import output_format, refuse_overwriting
 
     if output is not None:
         _check_place(output, inputs)
+        for folder in filter(Path.is_dir, map(Path.expanduser, inputs)):
+            refuse_overwriting(output, folder)
     return output_format(output)
 
 
@@ -53,27 +50,20 @@ def _check_place(output: Path, inputs: tuple[Path, ...]) -> None:
         raise SumprodError(f"Folder {str(folder)!r} cannot be written to. Give -o another.")
 
 
-def with_columns(table: "pd.DataFrame", added: Mapping[str, Any], first: bool = False) -> Any:
-    """Return the table with new columns. One whose name is taken gets a number after it."""
-    import pandas as pd
+class _Terminal(io.TextIOBase):
+    """Files and pipes get every cell as it is, but a terminal gets no escapes."""
 
-    taken, columns = {str(name) for name in table.columns}, {}
-    for wanted, cells in added.items():
-        name = wanted
-        if name in taken:
-            name = next(free for n in count(2) if (free := f"{wanted}_{n}") not in taken)
-            note(f"The table has a column {wanted!r}, so the new one is {name!r}.")
-        taken.add(name)
-        columns[name] = cells
-    new = pd.DataFrame(columns, table.index)
-    return pd.concat([new, table] if first else [table, new], axis=1)
+    def __init__(self) -> None:
+        self._shown = sys.stdout
+
+    def write(self, text: str) -> int:
+        return self._shown.write(inert(text))
 
 
-def write(table: Any, output: Path | None) -> None:
-    """Write a result. Files and pipes get every cell as it is; a terminal gets no escapes."""
-    if output is None and sys.stdout.isatty():
-        with redirect_stdout(io.StringIO()) as text:
-            sumprod.write_table(table)
-        sys.stdout.write(inert(text.getvalue()))
-    else:
-        sumprod.write_table(table, output)
+def write(tables: Iterable[Any], output: Path | None) -> None:
+    """Write a result, given as one or more batches of rows."""
+    from sumprod.table.write import write_batches
+
+    is_shown = output is None and sys.stdout.isatty()
+    with redirect_stdout(_Terminal()) if is_shown else nullcontext():
+        write_batches(tables, output)

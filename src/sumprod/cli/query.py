@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sumprod.cli.inputs import open_model
+from sumprod.cli.inputs import open_density
 from sumprod.cli.options import Given, Jobs, ModelPath, Output
 from sumprod.cli.outputs import check_table_output, write
 
@@ -39,7 +39,7 @@ def query(
 
     from sumprod.cli.meaning import conditions, named_column
 
-    model = open_model(model_path, jobs)
+    model = open_density(model_path, jobs)
     known = conditions(given or [], model.schema_)
     column = named_column(question, model.schema_)
     if column is None:
@@ -49,7 +49,7 @@ def query(
         rows = _levels(model, column.name, known, interval)
     else:
         rows = _statistics(model.distribution(column.name, known), interval)
-    write(pd.DataFrame(rows), output)
+    write([pd.DataFrame(rows)], output)
 
 
 def _cells(name: str, answer: Any) -> dict[str, Any]:

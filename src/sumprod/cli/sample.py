@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sumprod.cli.inputs import open_model
+from sumprod.cli.inputs import open_density
 from sumprod.cli.options import Given, Jobs, ModelPath, Output, Seed
 from sumprod.cli.outputs import check_table_output, write
 
@@ -23,6 +23,7 @@ def sample(
     """
     check_table_output(output, model_path)
     from sumprod.cli.meaning import conditions
+    from sumprod.estimators.batched import sampled
 
-    model = open_model(model_path, jobs)
-    write(model.sample(n_rows, conditions(given or [], model.schema_), random_state=seed), output)
+    model = open_density(model_path, jobs)
+    write(sampled(model, n_rows, conditions(given or [], model.schema_), seed), output)

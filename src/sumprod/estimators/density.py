@@ -1,5 +1,6 @@
 """The queries that every density model shares: tables in, tables out."""
 
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,8 +12,10 @@ from sklearn.base import DensityMixin
 
 from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
+from sumprod.cluster.client import is_dask_frame
 from sumprod.engine.blocks import n_workers
 from sumprod.errors import SumprodError
+from sumprod.estimators import batched
 from sumprod.estimators.answers import Estimate, Interval, check_level
 from sumprod.estimators.arguments import generator, require_count
 from sumprod.estimators.coding import Coding, warn_of_extrapolation
@@ -20,6 +23,7 @@ from sumprod.estimators.conditions import is_point
 from sumprod.estimators.distribution import Distribution
 from sumprod.estimators.model import Model
 from sumprod.estimators.numeric import numeric_moments
+from sumprod.estimators.streaming import Stream, open_for, streamed
 from sumprod.queries import moments, rows
 from sumprod.queries.conditional import Conditional
 from sumprod.queries.dependence import dependence
@@ -30,8 +34,11 @@ from sumprod.queries.oddness import oddness
 from sumprod.queries.probability import probability, probability_interval
 from sumprod.queries.rows import Runner
 from sumprod.table.decode import like
+from sumprod.table.stream import is_path
+from sumprod.table.write import output_format, refuse_overwriting, write_batches
 
 Conditions = Mapping[Any, Any]
+Output = str | os.PathLike[str] | None
 MAX_SAMPLED_CELLS = 2 * 10**9
 
 
@@ -64,14 +71,26 @@ class DensityModel(DensityMixin, Model):
         return self._many_draws()
 
     def score_samples(self, X: Any) -> FloatArray:
-        """Return log p(row) in the table's own units, with missing cells summed out."""
+        """Return log p(row) in the table's own units, with missing cells summed out.
+
+        A path is read in batches. A Dask DataFrame gives a lazy Series.
+        """
+        if not isinstance(X, np.ndarray):
+            if is_path(X):
+                return streamed(self, X, type(self).score_samples, "Scoring")
+            if is_dask_frame(X):
+                return batched.over_partitions(self, "score_samples", X, ("log_density", float))
         cells = self._coding.cells(X)
         with self._running("Scoring") as runner:
             return rows.score(self.circuit_, Evidence(cells), runner)
 
     def score(self, X: Any, y: None = None) -> float:
         """Return the mean of `score_samples`."""
-        scores = self.score_samples(X)
+        if is_path(X):
+            return batched.mean_score(Stream(self, open_for(self, X)))
+        scores: Any = self.score_samples(X)
+        if is_dask_frame(X):
+            return float(scores.mean().compute())
         return float(scores.mean()) if len(scores) else np.nan
 
     def outlier_scores(self, X: Any, fitted: bool | None = None) -> FloatArray:
@@ -80,7 +99,15 @@ class DensityModel(DensityMixin, Model):
         The scale depends neither on units nor on which cells are missing. With `fitted`, X is the
         training table, and each row is scored as if it had been held out. None detects that case.
         """
-        cells = self._coding.cells(X)
+        if not is_path(X):
+            return self._oddness(self._coding.cells(X), fitted)
+        table = open_for(self, X)
+        known = batched.held_out_oddness(Stream(self, table), fitted)
+        if known is not None:
+            return known
+        return streamed(self, table, lambda m, b: m.outlier_scores(b, False), "Finding odd rows")
+
+    def _oddness(self, cells: FloatArray, fitted: bool | None) -> FloatArray:
         with self._running("Finding odd rows") as runner:
             log_scores = self._unflattered_scores(cells, fitted, runner.share(0.4))
             return oddness(self.circuit_, cells, log_scores, runner.share(0.6))
@@ -90,25 +117,41 @@ class DensityModel(DensityMixin, Model):
     ) -> FloatArray:
         return rows.score(self.circuit_, Evidence(cells), runner)
 
-    def impute(self, X: Any, draws: int | None = None, random_state: Any = None) -> Any:
+    def impute(
+        self, X: Any, draws: int | None = None, random_state: Any = None, output: Output = None
+    ) -> Any:
         """Fill each gap with its conditional mean, or its most probable level.
 
         With `draws`, return that many tables of joint draws instead: a multiple imputation.
+        A path is read in batches and written to `output`, with draws one below the other.
         """
+        if is_path(X) != (output is not None):
+            raise SumprodError(
+                "To impute a file, give both its path and output=, such as output='filled.csv'. "
+                "A table in memory takes no output: write the result with write_table."
+            )
+        if output is not None:
+            table = open_for(self, X, verbatim=output_format(output) == "text")
+            refuse_overwriting(output, table.path)
+            return write_batches(batched.imputed(Stream(self, table), draws, random_state), output)
+        if is_dask_frame(X) and draws is None:
+            return batched.over_partitions(self, "impute", X, X._meta)
         cells = self._coding.cells(X)
         with self._running("Imputing") as runner:
             if draws is None:
                 return self._coding.fill(X, rows.impute(self.circuit_, cells, runner))
             require_count("draws", draws, 1)
-            rng, tables = generator(random_state), []
-            runner = runner.share(1 / draws)
-            gappy = np.flatnonzero(np.isnan(cells).any(axis=1))
-            evidence = Evidence(cells[gappy])
-            for _ in range(draws):
-                cells = cells.copy()
-                cells[gappy] = rows.sample(self._one_draw(rng), evidence, rng, runner)
-                tables.append(self._coding.fill(X, cells))
-            return tables
+            rng, runner = generator(random_state), runner.share(1 / draws)
+            return [
+                self._completed(X, cells, self._one_draw(rng), rng, runner) for _ in range(draws)
+            ]
+
+    def _completed(
+        self, X: Any, cells: FloatArray, circuit: Circuit, rng: Generator, runner: Runner
+    ) -> Any:
+        gappy, drawn = np.flatnonzero(np.isnan(cells).any(axis=1)), cells.copy()
+        drawn[gappy] = rows.sample(circuit, Evidence(cells[gappy]), rng, runner)
+        return self._coding.fill(X, drawn)
 
     def most_probable(self, X: Any) -> Any:
         """Complete each row as probably as possible: exactly so only in a deterministic circuit."""
@@ -125,20 +168,27 @@ class DensityModel(DensityMixin, Model):
         return like(X, surprises[:, : len(names)], names)
 
     def sample(
-        self, n_samples: int = 1, given: Conditions | None = None, random_state: Any = None
+        self,
+        n_samples: int = 1,
+        given: Conditions | None = None,
+        random_state: Any = None,
+        output: Output = None,
     ) -> Any:
-        """Draw new rows. Columns that were set aside come back empty."""
+        """Draw new rows, or write any number to `output`. Columns that were set aside are empty."""
+        if output is not None:
+            return write_batches(batched.sampled(self, n_samples, given, random_state), output)
         require_count("n_samples", n_samples, 1)
         evidence = self._given(given)
         if n_samples * len(self.schema_.columns) > MAX_SAMPLED_CELLS:
             raise SumprodError(
                 f"{n_samples:,} rows are over the limit of {MAX_SAMPLED_CELLS:,} cells a call. "
-                "Draw them in batches."
+                "Write them to a file with output=."
             )
         with self._running("Sampling") as runner:
-            cells = rows.sample(
-                self.circuit_, evidence.repeated(n_samples), generator(random_state), runner
-            )
+            return self._new_rows(n_samples, evidence, generator(random_state), runner)
+
+    def _new_rows(self, n_rows: int, evidence: Evidence, rng: Generator, runner: Runner) -> Any:
+        cells = rows.sample(self.circuit_, evidence.repeated(n_rows), rng, runner)
         return self._coding.new_table(cells)
 
     def probability(

@@ -1,6 +1,5 @@
 """From a table to the matrix of floats that models work on."""
 
-import warnings
 from collections.abc import Collection, Hashable
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -9,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError
 from sumprod.table.dates import to_seconds
 from sumprod.table.frames import Frame, as_frame
 from sumprod.table.gaps import MEASUREMENT_GAPS
 from sumprod.table.levels import level_codes
+from sumprod.table.position import row_named, warn_once
 from sumprod.table.schema import Column, Schema, listing, name_key, suggest
 from sumprod.table.text import Spelling, as_dates, as_numbers, distinct, split_gaps, stripped
 
@@ -90,7 +90,7 @@ def _report_mismatch(
     notes = [f"Absent columns are taken as missing: {listing(absent)}."] if absent else []
     notes += [f"Columns that the model lacks are not used: {listing(extra)}."] if extra else []
     if notes:
-        warnings.warn(" ".join(notes), SumprodWarning, stacklevel=3)
+        warn_once("columns", " ".join(notes))
 
 
 def encode_series(column: Column, series: pd.Series, spelling: Spelling) -> FloatArray:
@@ -118,8 +118,9 @@ def encode_series(column: Column, series: pd.Series, spelling: Spelling) -> Floa
     if np.isnan(parsed).any():
         first = int(np.isnan(parsed).argmax())
         raise SumprodError(
-            f"Column {column.name!r} has {cells[first]!r:.60} in row {(codes == first).argmax()} "
-            f"(counting from 0), which is not {_expected(column)}. Correct it or leave it empty."
+            f"Column {column.name!r} has {cells[first]!r:.60} in "
+            f"{row_named(int((codes == first).argmax()))}, which is not {_expected(column)}. "
+            "Correct it or leave it empty."
         )
     values = np.append(parsed, np.nan)[codes]
     refuse_infinite(column.name, values)
@@ -131,11 +132,10 @@ def _warn_of_case(column: Column, unseen: list[Any]) -> None:
     known = {str(level).casefold(): level for level in column.levels} if unseen else {}
     for cell in unseen:
         if isinstance(cell, str) and (key := cell.strip().casefold()) in known:
-            warnings.warn(
+            warn_once(
+                ("case", column.name),
                 f"Column {column.name!r} has {cell!r:.60}, which counts as an unseen level. "
                 f"Case matters: the model knows {known[key]!r:.60}.",
-                SumprodWarning,
-                stacklevel=2,
             )
             return
 
@@ -159,7 +159,7 @@ def refuse_infinite(name: Hashable, values: FloatArray, first_row: int = 0) -> N
     if infinite.any():
         row = int(infinite.argmax())
         raise SumprodError(
-            f"Column {name!r} has {values[row]} in row {first_row + row} (counting from 0). "
+            f"Column {name!r} has {values[row]} in {row_named(first_row + row)}. "
             "Replace it with a finite number, or with NaN if it is missing."
         )
 

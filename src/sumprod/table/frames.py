@@ -100,11 +100,16 @@ def _as_array(table: Any) -> np.ndarray:
         table = np.ma.filled(table.astype(float if table.dtype.kind in "biuf" else object), np.nan)
     elif isinstance(table, list | tuple):
         table = _from_rows(table)
+    elif hasattr(table, "__dask_graph__"):  # NumPy would gather all of it.
+        raise SumprodError(
+            "This call does not take a Dask collection. Give it each part with .map_partitions(), "
+            "or the whole with .compute()."
+        )
     elif hasattr(table, "toarray"):
         raise SumprodError("Sparse input is not supported. Make it dense with .toarray().")
     elif not hasattr(table, "__array__"):
         cure = "Pass a pandas, Polars or Arrow table, or a 2-D array."
-        if isinstance(table, str) or hasattr(table, "__fspath__"):
+        if isinstance(table, str) or hasattr(table, "__fspath__") or hasattr(table, "batches"):
             cure = "Read the file with sumprod.read_table first."
         elif hasattr(table, "collect"):
             cure = "Call .collect() on it first."

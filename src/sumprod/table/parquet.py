@@ -13,10 +13,9 @@ from sumprod.table import database
 from sumprod.table.folder import require_same_names
 from sumprod.table.layout import is_numbered
 from sumprod.table.schema import Name
+from sumprod.table.sql_types import INTEGERS, common_type, family, is_long_integer
 from sumprod.table.typed import blank, gap_numbers
 
-_INTEGERS = {u + size for u in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")}
-_TIMES = {"DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"}
 # DuckDB plans a query in time quadratic in the number of its expressions.
 _COLUMNS_A_QUERY = 256
 
@@ -46,19 +45,14 @@ class ParquetFiles:
             count = f"count({database.identifier(name)})"
             used = {p: t for p, t in types.items() if _aggregate(connection, p, [count])[0]}
             types = used or {self._paths[0]: types[self._paths[0]]}
-        (first, expected), distinct = next(iter(types.items())), set(types.values())
-        if len(distinct) == 1:
-            return expected
+        first, expected = next(iter(types.items()))
         for path, found in types.items():
-            if _family(found) != _family(expected):
+            if family(found) != family(expected):
                 raise SumprodError(
                     f"Column {name!r} is {expected} in {first} and {found} in {path}. Write it "
                     "with one type."
                 )
-        if _family(expected) == "number" and not distinct <= _INTEGERS:
-            return "DOUBLE"
-        union = " UNION ALL ".join(f"SELECT NULL::{found}" for found in distinct)
-        return str(connection.sql(union).types[0])
+        return common_type(connection, set(types.values()))
 
     def _select(self, part: int, names: Sequence[str]) -> str:
         selected = []
@@ -66,7 +60,7 @@ class ParquetFiles:
             sql, common = database.identifier(name), self._types[name]
             cell = sql if self._own_types[part][name] == common else f"{sql}::{common}"
             # As floats, long account numbers would lose digits.
-            selected.append(f"{cell}{'::VARCHAR' if _is_long_integer(common) else ''} AS {sql}")
+            selected.append(f"{cell}{'::VARCHAR' if is_long_integer(common) else ''} AS {sql}")
         return f"SELECT {', '.join(selected)} {_rows(self._paths[part])}"
 
     def survey(self) -> int:
@@ -75,7 +69,7 @@ class ParquetFiles:
         names = [
             name
             for name, found in self._types.items()
-            if found in _INTEGERS or found in ("BOOLEAN", "VARCHAR") or _is_long_integer(found)
+            if found in INTEGERS or found in ("BOOLEAN", "VARCHAR") or is_long_integer(found)
         ]
         with _connection(streaming=True) as connection:
             n_rows = sum(_aggregate(connection, path, ["count(*)"])[0] for path in self._paths)
@@ -89,7 +83,7 @@ class ParquetFiles:
 
     def _dtype(self, connection: Any, name: str, n_observed: int, n_rows: int) -> Any:
         found = self._types[name]
-        if found not in _INTEGERS and found != "BOOLEAN":
+        if found not in INTEGERS and found != "BOOLEAN":
             return pd.Series([""]).dtype if n_observed else object
         cells: list[Any] = [1] if n_observed == n_rows else [None]
         numbers = [number for number in gap_numbers(self._gaps) if np.isfinite(number)]
@@ -149,13 +143,3 @@ def _rows(path: Path) -> str:
 def _aggregate(connection: Any, path: Path, expressions: Sequence[str]) -> Any:
     with _reading(path):
         return connection.execute(f"SELECT {', '.join(expressions)} {_rows(path)}").fetchall()[0]
-
-
-def _family(dtype: str) -> str:
-    if dtype in _INTEGERS or dtype in ("FLOAT", "DOUBLE") or dtype.startswith("DECIMAL("):
-        return "digits" if _is_long_integer(dtype) else "number"
-    return "time" if dtype in _TIMES else dtype
-
-
-def _is_long_integer(dtype: str) -> bool:
-    return dtype.startswith("DECIMAL(") and dtype.endswith(",0)") and int(dtype[8:-3]) > 15

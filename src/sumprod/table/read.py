@@ -7,7 +7,7 @@ import pandas as pd
 
 from sumprod.table.options import checked_options
 from sumprod.table.schema import Schema
-from sumprod.table.sources import Source
+from sumprod.table.sources import Location, Source
 
 
 def read_table(
@@ -44,4 +44,4 @@ def read_table(
     options = checked_options(
         missing, decimal, day_first, separator, header, skip_rows, encoding, sheet, schema, verbatim
     )
-    return Source(path, options).whole()
+    return Source(Location(path), options).whole()

@@ -41,29 +41,26 @@ class Workbook:
         yield 0, self._table.copy()
 
 
-class Source:
-    """A file, a pipe or a folder."""
+class Location:
+    """The files of a table as they were when it was opened: a file, a pipe or a folder."""
 
-    def __init__(self, path: str | os.PathLike[str], options: Options) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = path = Path(path).expanduser()
         if not path.exists():
             raise SumprodError(
                 f"There is no file {str(path)!r}. Give the path of one local file or folder."
             )
-        self._options, self._is_folder = options, path.is_dir()
-        self.files, notes = parts_of(path) if self._is_folder else ([path], [])
+        self.is_folder = path.is_dir()
+        self.files, notes = parts_of(path) if self.is_folder else ([path], [])
         report(notes)
-        form, labels = format_of(self.files[0]), list(map(str, self.files))
-        if form == "text" and not (self._is_folder or path.is_file()):
+        self.form, self.labels = format_of(self.files[0]), list(map(str, self.files))
+        if self.form == "text" and not (self.is_folder or path.is_file()):
             self.files = [self._copy_of_pipe()]
         self._stamps = self._stamped()
-        self._reader: ParquetFiles | TextFiles | Workbook
-        if form == "parquet":
-            self._reader = ParquetFiles(self.files, options.gaps)
-        elif form == "xlsx":
-            self._reader = Workbook(path, options)
-        else:
-            self._reader = TextFiles(self.files, labels, options)
+
+    def require_unchanged(self) -> None:
+        if self._stamped() != self._stamps:
+            raise SumprodError(f"{self.path} has changed since it was opened. Open it again.")
 
     def _copy_of_pipe(self) -> Path:
         """A pipe can be read only once. Its copy lasts as long as this object."""
@@ -76,9 +73,23 @@ class Source:
     def _stamped(self) -> list[tuple[int, int]]:
         return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, self.files)]
 
+
+class Source:
+    """A location, read with one set of options."""
+
+    def __init__(self, location: Location, options: Options) -> None:
+        self._location, self._options = location, options
+        self._reader: ParquetFiles | TextFiles | Workbook
+        if location.form == "parquet":
+            self._reader = ParquetFiles(location.files, options.gaps)
+        elif location.form == "xlsx":
+            self._reader = Workbook(location.path, options)
+        else:
+            self._reader = TextFiles(location.files, location.labels, options)
+
     def whole(self) -> pd.DataFrame:
         """Return the table. A single file needs no survey."""
-        if self._is_folder:
+        if self._location.is_folder:
             self.survey()
             return batching.joined(list(self.chunks())).reset_index(drop=True)
         if isinstance(self._reader, TextFiles):
@@ -89,7 +100,8 @@ class Source:
     def survey(self) -> None:
         """Decide each column's type for the whole table, and count the rows."""
         self.n_rows = self._reader.survey()
-        found = partitions_of(self.path, self.files) if self._is_folder else {}
+        place = self._location
+        found = partitions_of(place.path, place.files) if place.is_folder else {}
         raw = {
             k: pd.Series(c, dtype=object) for k, c in found.items() if k not in self._reader.names
         }
@@ -99,8 +111,7 @@ class Source:
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """Yield the surveyed table in pieces of any size, and at least one."""
-        if self._stamped() != self._stamps:
-            raise SumprodError(f"{self.path} has changed since it was opened. Open it again.")
+        self._location.require_unchanged()
         for part, chunk in self._reader.chunks(batching.CHUNK_CELLS):
             rows = np.full(len(chunk), part)
             for name, cells in self._partitions.items():

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,7 +10,7 @@ from sumprod.checks import require_whole
 from sumprod.table import batching
 from sumprod.table.options import checked_options, gaps_of
 from sumprod.table.schema import Name
-from sumprod.table.sources import Source
+from sumprod.table.sources import Location, Source
 
 
 class TableFile:
@@ -20,21 +19,32 @@ class TableFile:
     The first use surveys the whole table, to decide each column's type and to find any fault.
     """
 
-    def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
+    def __init__(self, location: Location, options: dict[str, Any]) -> None:
         if "missing" in options:
-            options["missing"] = sorted(gaps_of(options["missing"]))
-        self.path, self.options = Path(path).expanduser(), options
-        self._source = Source(self.path, checked_options(**options))
-        self._is_surveyed = False
+            options = options | {"missing": sorted(gaps_of(options["missing"]))}
+        self.path, self.options = location.path, options
+        self._location, self._checked = location, checked_options(**options)
+        self._source: Source | None = None
+        self._variant: TableFile | None = None
 
     def __repr__(self) -> str:
         return f"TableFile({str(self.path)!r})"
 
     def _surveyed(self) -> Source:
-        if not self._is_surveyed:
-            self._source.survey()
-            self._is_surveyed = True
+        if self._source is None:  # Other threads see it only once it is complete.
+            source = Source(self._location, self._checked)
+            source.survey()
+            self._source = source
         return self._source
+
+    def with_options(self, **options: Any) -> "TableFile":
+        """Return the same files read with these options, and keep that survey for next time."""
+        wanted = TableFile(self._location, options)
+        for known in (self, self._variant):
+            if known is not None and known._checked == wanted._checked:
+                return known
+        self._variant = wanted
+        return wanted
 
     @property
     def names(self) -> list[Name]:
@@ -59,7 +69,7 @@ class TableFile:
 
 def open_table(path: str | os.PathLike[str], **options: Any) -> TableFile:
     """Open a CSV or Parquet file, or a folder of them, with the options of `read_table`."""
-    return TableFile(path, **options)
+    return TableFile(Location(path), options)
 
 
 def is_path(table: Any) -> bool:

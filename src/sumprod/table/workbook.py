@@ -84,7 +84,7 @@ def write_sheet(frame: pd.DataFrame, path: Path) -> None:
     if len(frame) > MAX_ROWS or frame.shape[1] > MAX_COLUMNS:
         raise SumprodError(
             f"A sheet holds {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, and the table has "
-            f"{len(frame):,} and {frame.shape[1]:,}. Write CSV or Parquet."
+            "more. Write CSV or Parquet."
         )
     columns = [[str(name), *map(_storable, series.tolist())] for name, series in frame.items()]
     for column in columns:

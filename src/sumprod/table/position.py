@@ -1,0 +1,35 @@
+"""Where a batch lies in its file, so that messages about it are messages about the file."""
+
+import warnings
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from sumprod.errors import SumprodWarning
+
+# Filters of `warnings` are shared by all threads, so they cannot do this.
+_POSITION: ContextVar[tuple[int, set[Hashable]] | None] = ContextVar("position", default=None)
+
+
+@contextmanager
+def within_file(first_row: int, warned: set[Hashable]) -> Iterator[None]:
+    """Count this thread's rows from `first_row`, and give no warning that is in `warned`."""
+    token = _POSITION.set((first_row, warned))
+    try:
+        yield
+    finally:
+        _POSITION.reset(token)
+
+
+def row_named(row: int) -> str:
+    """Return how a message names this row of the table in hand."""
+    first_row, _ = _POSITION.get() or (0, None)
+    return f"row {first_row + row} (counting from 0)"
+
+
+def warn_once(topic: Hashable, message: str) -> None:
+    """Warn, unless an earlier batch of the file has had a warning on this topic."""
+    _, warned = _POSITION.get() or (0, set())
+    if topic not in warned:
+        warned.add(topic)
+        warnings.warn(message, SumprodWarning, stacklevel=4)
