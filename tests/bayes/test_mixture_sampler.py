@@ -11,8 +11,9 @@ from scipy.special import betaln, gammaln
 
 from sumprod.bayes import slices, sticks
 from sumprod.bayes.joining import join
+from sumprod.bayes.labelled import LabelledRows
 from sumprod.bayes.posterior import Posterior
-from sumprod.bayes.slices import CHUNK_TILES, LabelledRows, slice_fractions, sweep_block
+from sumprod.bayes.slices import CHUNK_TILES, slice_fractions, sweep_block
 from sumprod.bayes.sticks import Base, Mixture, sweep_mixture
 from sumprod.bayes.sweep import Moves
 from sumprod.circuit.regions import balanced_regions, hidden_tree

@@ -170,9 +170,7 @@ def _fit(
                 begun.append(sampler)
                 sampler.journal = journal
                 if journal:
-                    journal.note(
-                        {k: v for k, v in copy.entries.items() if k.startswith(f"{sampler.name} ")}
-                    )
+                    journal.merge(copy, f"{sampler.name} ")
         return [chain for chain, _ in found]
 
     last_sizes = sweep_sizes(blocks or rows, plans[0].n_sweeps - plans[0].burn_in, plans[0].n_draws)

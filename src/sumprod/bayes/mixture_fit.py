@@ -1,8 +1,7 @@
 """From a table's cells to draws of the infinite mixture. Chains count equally."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,18 +9,20 @@ from numpy.random import Generator
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes.advice import advise, climb
 from sumprod.bayes.chain import sweep_sizes
-from sumprod.bayes.crew import run_chains
+from sumprod.bayes.crew import chains_on_blocks, spread_chains
 from sumprod.bayes.first_components import Search
-from sumprod.bayes.fit import Chain, Fit, table_affinity
+from sumprod.bayes.fit import Chain, Fit, interrupted_fit, table_affinity
 from sumprod.bayes.joining import join
+from sumprod.bayes.labelled import LabelledBlocks, LabelledRows
+from sumprod.bayes.mixture_chain import MixtureSampler, mixture_entry, recalled_mixture
 from sumprod.bayes.planning import Plan, Planner
 from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.settings import Settings
 from sumprod.bayes.shapes import Tree
-from sumprod.bayes.slices import LabelledRows, Offer, Statistics
-from sumprod.bayes.sticks import Base, Mixture, sweep_mixture
-from sumprod.bayes.sweep import Moves, State
+from sumprod.bayes.sticks import Base, Mixture
 from sumprod.bayes.tree_clusters import cluster_rows
+from sumprod.fitting.blocks import Blocks
+from sumprod.fitting.journal import Entry, Interrupted, Journal, Record, resumed
 from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
 from sumprod.leaves.prior import LeafPrior
 from sumprod.queries.rows import Runner
@@ -71,61 +72,6 @@ def plan_mixture(
     return MixturePlan(plan, n_chains, n_clusters, steps, candidate_sweeps, threads)
 
 
-@dataclass(eq=False)
-class MixtureSampler:
-    settings: Settings
-    base: Base
-    mixture: Mixture
-    sweep_rows: Callable[[Offer, int, int], Statistics]  # as `LabelledRows.sweep`
-    rng: Generator
-    workers: int = 1
-    swept: Callable[[], None] = lambda: None
-    trace: list[float] = field(default_factory=list)
-
-    def step(self, n_rows: int, move_scopes: bool, learn: bool) -> None:
-        base, count = self.base, len(self.trace)
-        moves = Moves(
-            scope_concentration=base.scope_concentration if move_scopes else None,
-            leaf_priors=learn and not base.prior.thesis and count % 3 == 0,
-            concentrations=learn and self.settings.concentration is None and count % 2 == 1,
-        )
-
-        def sweep_rows(offer: Offer, key: int) -> Statistics:
-            return self.sweep_rows(offer, key, n_rows)
-
-        self.mixture, fit = sweep_mixture(
-            self.mixture, base, sweep_rows, moves, self.rng, self.workers
-        )
-        self.trace.append(fit)
-        self.swept()
-
-    def draw(self, n_rows: int, n_sweeps: int) -> State:
-        """Return the last sweep's components, with statistics averaged since each one opened."""
-        totals: list[tuple[State, float, int]] = []
-        for count in range(n_sweeps):
-            self.step(n_rows, move_scopes=not count, learn=False)
-            mixture, before, totals = self.mixture, totals, []
-            for state, size, label in zip(
-                mixture.components, mixture.sizes, mixture.labels, strict=True
-            ):
-                total, rows, n = before[label] if label < len(before) else (state.scaled(0), 0, 0)
-                totals.append((total.plus(state), rows + size, n + 1))
-        components = [total.scaled(1 / n) for total, _, n in totals]
-        sizes = np.array([rows / n for _, rows, n in totals])
-        order = np.argsort(-sizes, kind="stable")
-        sizes *= self.mixture.sizes.sum() / sizes.sum()
-        alpha = self.mixture.concentration
-        return join([components[k] for k in order], sizes[order], alpha, self.base.prior)
-
-    def run(self, burn_sizes: list[int], last_sizes: list[int], n_draws: int) -> list[State]:
-        """Sweep over so many rows at a time, and keep draws from the sweeps over all of them."""
-        n_full = last_sizes.count(last_sizes[-1])
-        for size in burn_sizes + last_sizes[:-n_full]:
-            self.step(size, move_scopes=True, learn=True)
-        windows = np.array_split(range(n_full), n_draws)
-        return [self.draw(last_sizes[-1], len(window)) for window in windows]
-
-
 def separate_rows(
     prior: LeafPrior, cells: FloatArray, weights: FloatArray, rng: Generator
 ) -> tuple[Rows, IntArray]:
@@ -150,60 +96,103 @@ def fit_mixture(
     alpha: float | None,
     rng: Generator,
     runner: Runner,
+    blocks: Blocks | None = None,
+    journal: Journal | None = None,
 ) -> Fit:
+    """With `blocks`, the cells are a sample of them. Ctrl-C raises `Interrupted` with a `Fit`."""
     rows, source = separate_rows(prior, cells, weights, rng)
     plan = plan_mixture(settings, first_components, prior, rows)
-    if not plan.is_worth_threads:
+    if not (blocks or plan.is_worth_threads):
         runner = runner._replace(workers=1)
     sample, component = rows.first(SUBSAMPLE_ROWS), plan.component
-    source = source[: sample.copies.size]
+    source = source[: sample.size]
     seen, seen_weights = cells[source], sample.weights().ravel()[: len(source)]
     affinity = table_affinity(prior, cells, sample, source, runner.workers)
     ordered = [domain.axis is not None for domain in prior.domains]
-    streams = rng.spawn(plan.n_chains)
+    streams, journal = rng.spawn(plan.n_chains), journal or Journal()
+    last_sizes = sweep_sizes(
+        blocks or rows, component.n_sweeps - component.burn_in, component.n_draws
+    )
+    own_rows, is_whole = (sample, False) if blocks else (rows, True)
 
-    def search(index: int, workers: int, swept: Callable[[], None]) -> Mixture:
-        own = streams[index]
+    def search(index: int, swept: Callable[[], None]) -> tuple[Mixture, Generator]:
+        own, record = streams[index], Record(journal, f"chain {index} start")
+        if entry := record.entry():
+            return recalled_mixture(entry), resumed(own, entry.facts["rng"])
         clusters = cluster_rows(
             seen, seen_weights, ordered, affinity, plan.n_clusters, plan.clustering_steps, own
         )
-        found = Search(
-            component,
-            settings,
-            prior,
-            cells,
-            sample,
-            source,
-            affinity,
-            plan.candidate_sweeps,
-            own,
-            swept,
-        ).components(clusters)
-        return Mixture.unlabelled(*found, alpha or 1.0)
+        table = seen, sample, np.arange(len(source)), affinity
+        found = Search(component, settings, prior, *table, plan.candidate_sweeps, own, swept)
+        first = Mixture.unlabelled(*found.components(clusters), alpha or 1.0)
+        record.note(mixture_entry(first, own))
+        return first, own
 
-    n_trials = (2 * plan.n_clusters + 3) * plan.candidate_sweeps
-    firsts = run_chains(search, [n_trials] * plan.n_chains, runner.share(0.4))
-    burn_sizes = [sample.copies.size] * component.burn_in
-    last_sizes = sweep_sizes(rows, component.n_sweeps - component.burn_in, component.n_draws)
+    def finish(index: int, sampler: MixtureSampler) -> None:
+        draws = sampler.finish(last_sizes, component.n_draws)
+        facts = {"n_components": len(sampler.mixture.sizes), "trace": sampler.trace}
+        journal.note({f"chain {index} end": Entry(facts, draws)})
 
-    def run(index: int, workers: int, swept: Callable[[], None]) -> tuple[list[State], Chain]:
-        first = firsts[index]
+    def begin(index: int, workers: int, swept: Callable[[], None]) -> tuple[Any, Journal]:
+        if f"chain {index} end" in journal.entries:
+            return None, journal
+        first, own = search(index, swept)
         free = settings.learn_scopes and first.components[0].scaffold.has_free_scopes
         beta = settings.scope_concentration if free else None
         base = Base(prior, first.components, beta, learns_concentration=alpha is None)
-        table = LabelledRows(rows, workers)
-        sampler = MixtureSampler(settings, base, first, table.sweep, streams[index], workers, swept)
-        draws = sampler.run(burn_sizes, last_sizes, component.n_draws)
-        shape = f"mixture of {len(sampler.mixture.sizes)}, each {component.shape}"
-        return draws, Chain(shape, len(draws), np.nan, np.array(sampler.trace), 1.0)
+        table = LabelledRows(own_rows, workers)
+        sampler = MixtureSampler(settings, base, first, table.sweep, own, workers, swept)
+        sampler.burn(table, sample.size, component.burn_in, Record(journal, f"chain {index} burn"))
+        if is_whole:
+            finish(index, sampler)
+        return (base, sampler.mixture, sampler.rng, sampler.trace), journal
 
-    n_sweeps = len(burn_sizes) + len(last_sizes)
-    found = run_chains(run, [n_sweeps] * plan.n_chains, runner.share(0.6))
-    draws, chains = [draw for own, _ in found for draw in own], [chain for _, chain in found]
+    def end(index: int, workers: int, swept: Callable[[], None]) -> None:
+        if blocks and begun[index]:
+            base, burnt, own, trace = begun[index]
+            first = Mixture.unlabelled(burnt.components, burnt.sizes, burnt.concentration)
+            sweep = LabelledBlocks(blocks, workers).sweep
+            finish(index, MixtureSampler(settings, base, first, sweep, own, workers, swept, trace))
+
+    n_sweeps = (2 * plan.n_clusters + 3) * plan.candidate_sweeps + component.n_sweeps
+    share = 1 if is_whole else 1 / (1 + sum(last_sizes) / n_sweeps / sample.size)
+    try:
+        found = spread_chains(begin, [n_sweeps] * plan.n_chains, runner.share(share))
+        begun = [state for state, _ in found]
+        for index, (_, copy) in enumerate(found):
+            journal.merge(copy, f"chain {index} ")
+        chains_on_blocks(end, [len(last_sizes)] * plan.n_chains, runner.share(1 - share))
+    except KeyboardInterrupt:
+        _keep(prior, journal, plan.n_chains)
+        raise
+
+    ends = [journal.entries[f"chain {index} end"] for index in range(plan.n_chains)]
+    draws = [draw for entry in ends for draw in entry.states]
+    chains = [
+        Chain(
+            f"mixture of {facts['n_components']}, each {component.shape}",
+            len(own),
+            np.nan,
+            np.array(facts["trace"]),
+            1.0,
+        )
+        for facts, own, _ in ends
+    ]
     climbing = climb([chain.trace[: component.burn_in].tolist() for chain in chains])
     return Fit(
         Posterior(prior, draws, np.full(len(draws), 1 / len(draws))),
         chains,
         advise(climbing, 0.0, cells.shape[1], settings.effort),
-        fingerprint(cells, weights),
+        blocks.fingerprint if blocks else fingerprint(cells, weights),
     )
+
+
+def _keep(prior: LeafPrior, journal: Journal, n_chains: int) -> None:
+    """Raise `Interrupted` with each chain's last mixture, if any has one."""
+    names = ([f"chain {index} {part}" for part in ("burn", "start")] for index in range(n_chains))
+    latest = [found[0] for own in names if (found := [n for n in own if n in journal.entries])]
+    if latest:
+        mixtures = [recalled_mixture(journal.entries[name]) for name in latest]
+        draws = [join(own.components, own.sizes, own.concentration, prior) for own in mixtures]
+        chains = [Chain(name, 1, np.nan, np.empty(0), 1.0) for name in latest]
+        raise Interrupted(interrupted_fit(prior, draws, chains)) from None

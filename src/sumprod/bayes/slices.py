@@ -9,7 +9,6 @@ thinnest slice will be, and a row keeps nothing but its label.
 """
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes.trees import sample_trees
 from sumprod.circuit.layers import ranges, starts
-from sumprod.engine.blocks import map_blocks, split
+from sumprod.engine.blocks import split
 from sumprod.engine.layout import Leaves
 from sumprod.engine.streams import new_key
 from sumprod.engine.tallies import Tallies
@@ -177,23 +176,3 @@ def _tally(offer: Offer, rows: Rows, labels: IntArray, key: int) -> list[Tallies
         sample_trees(*component, offer.watched, own, key + label, 1)[0] if len(own.cells) else None
         for label, (component, own) in enumerate(zip(offer.components, parts, strict=True))
     ]
-
-
-class LabelledRows:
-    """One chain's view of a table in memory: the map of `sweep_block` over threads."""
-
-    def __init__(self, rows: Rows, workers: int = 1) -> None:
-        self.rows, self.workers = rows, workers
-        self.labels: Labels = np.full(rows.copies.shape, NO_LABEL, np.int32)
-
-    def sweep(self, offer: Offer, key: int, n_rows: int | None = None) -> Statistics:
-        """Move the first rows, which must be no fewer than last time."""
-        n_tiles = len((self.rows if n_rows is None else self.rows.first(n_rows)).cells)
-
-        def move(block: slice) -> Statistics:
-            own = self.rows.tiles(block), block.start, self.labels[block]
-            self.labels[block], statistics = sweep_block(offer, key, *own)
-            return statistics
-
-        blocks = split(n_tiles, CHUNK_TILES * -(-n_tiles // (CHUNK_TILES * self.workers)))
-        return reduce(Statistics.plus, map_blocks(move, blocks, self.workers))

@@ -1,6 +1,7 @@
 """A Dask DataFrame in blocks of consecutive rows, however it is partitioned."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ def _cut(partition: pd.DataFrame, start: int, stop: int) -> pd.DataFrame:
 
 def _apply(function: bytes, start: int, weights: Any, *cuts: pd.DataFrame) -> Any:
     table = pd.concat([cut for cut in cuts if len(cut)] or cuts[:1])
-    return call(function, Piece(table.set_axis(start + pd.RangeIndex(len(table))), start, weights))
+    piece = Piece(table.set_axis(start + pd.RangeIndex(len(table))), start, weights)
+    return piece.given_to(partial(call, function), set())
 
 
 def _computed(tasks: list[Any]) -> Iterator[Any]:

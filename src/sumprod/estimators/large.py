@@ -1,7 +1,7 @@
 """A training table of any size: a sample to read and to start on, and then all of it in blocks."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from sumprod.errors import SumprodError, SumprodWarning
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.training import checked_weights, require_total
 from sumprod.fitting.blocks import Blocks
-from sumprod.fitting.rows import SUBSAMPLE_ROWS, fingerprint, training_rows
+from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, fingerprint
 from sumprod.fitting.stores import Block, ClusterStore, DiskStore, MemoryStore, Store, sent
 from sumprod.leaves.domain import is_foreign
 from sumprod.leaves.variables import Variables
@@ -28,6 +28,7 @@ from sumprod.table.read import read_table
 from sumprod.table.schema import Column, Schema
 from sumprod.table.stream import TableFile, is_path, open_table
 
+Tiling = Callable[..., tuple[Rows, IntArray]]  # as `training_rows`
 _MOST_WHOLE_ROWS, _MOST_WHOLE_CELLS = 2**19, 2**24  # A larger table goes by blocks.
 _BLOCK_CELLS, _SAMPLE_CELLS, _MOST_ROWS = 2**21, 2**22, 2**17
 
@@ -38,10 +39,12 @@ class Large(NamedTuple):
     weights: Any
     is_in_memory: bool
 
-    def blocks(self, coding: Coding, variables: Variables, key: int, workers: int) -> Blocks:
+    def blocks(
+        self, coding: Coding, variables: Variables, tile: Tiling, key: int, workers: int
+    ) -> Blocks:
         """Encode every row, once."""
         encode, client = (
-            partial(_encoded, coding, variables, key, self.block_rows),
+            partial(_encoded, coding, variables, tile, key, self.block_rows),
             current_client(),
         )
         store: Store
@@ -114,7 +117,11 @@ def open_training(
     column_types = _without(sample, weights, column_types)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SumprodWarning)  # The sample is about to be read again.
-        watched = watches(sample, infer_schema(sample, column_types))
+        try:
+            watched = watches(sample, infer_schema(sample, column_types))
+        except SumprodError:  # Its block will name a bad cell by its row in the table.
+            list(pieces.map(lambda piece: infer_schema(piece.table, column_types), size, None, 1))
+            raise
     candidates, rows = chosen(lambda piece: exceptional_rows(piece.table, watched))
     rare = exceptional_rows(candidates, watched)
     rare = rare[~np.isin(rows[rare], drawn)]
@@ -158,7 +165,9 @@ def _without(table: Any, weights: Any, column_types: Any) -> Any:
     return {**(column_types or {}), _weight_column(table, weights)[1].name: "ignore"}
 
 
-def _encoded(coding: Coding, variables: Variables, key: int, size: int, piece: Piece) -> Block:
+def _encoded(
+    coding: Coding, variables: Variables, tile: Tiling, key: int, size: int, piece: Piece
+) -> Block:
     cells, weights = coding.cells(piece.table), weights_of(piece.table, piece.weights)
     if weights is None:
         weights = np.ones(len(cells))
@@ -168,4 +177,4 @@ def _encoded(coding: Coding, variables: Variables, key: int, size: int, piece: P
     if not weights.all():
         cells, weights = cells[weights > 0], weights[weights > 0]
     rng = np.random.default_rng([key, piece.start])
-    return Block(piece.start // size, training_rows(variables, cells, weights, rng)[0], mark)
+    return Block(piece.start // size, tile(variables, cells, weights, rng)[0], mark)

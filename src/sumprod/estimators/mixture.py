@@ -1,5 +1,6 @@
 """The infinite mixture of Bayesian sum-product networks as an estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 import pandas as pd
@@ -7,11 +8,11 @@ from scipy.special import softmax
 
 from sumprod.arrays import FloatArray
 from sumprod.bayes.joining import component_shares, over_components
-from sumprod.bayes.mixture_fit import fit_mixture
+from sumprod.bayes.mixture_fit import fit_mixture, separate_rows
 from sumprod.bayes.settings import Settings
 from sumprod.checks import require_choice, require_number, require_whole
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.bayesian import BayesianSPN
+from sumprod.estimators.sessions import keeping, session
 from sumprod.queries.draws import log_joint
 from sumprod.queries.evidence import Evidence
 
@@ -54,6 +55,7 @@ class InfiniteSPNMixture(BayesianSPN):
         first_scopes: str = "data",
         leaf_prior: str = "learned",
         model_missing: bool = False,
+        block_rows: int | None = None,
         column_types: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -66,18 +68,25 @@ class InfiniteSPNMixture(BayesianSPN):
         require_choice("structure", self.structure, ("auto", "regions", "tree"))
         return super()._settings()
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Learn from a table as it is. A row of weight w counts as w rows."""
-        settings, rng = self._settings(), generator(self.random_state)
+    def fit(
+        self, X: Any, y: None = None, sample_weight: Any = None, checkpoint: Any = None
+    ) -> Self:
+        """Learn from a table, a file or a Dask DataFrame, as `BayesianSPN.fit` does."""
+        settings = self._settings()
         first, alpha = self.first_components, self.mixture_concentration
         if first is not None:
             first = require_whole("first_components", first, 1, MAX_FIRST_COMPONENTS)
         if alpha is not None:
             alpha = require_number("mixture_concentration", alpha, 1e-6, MAX_MIXTURE_CONCENTRATION)
-        with self._running("Fitting") as runner:
-            (coding, cells, weights, _), prior = self._read(X, sample_weight, runner.workers)
-            fit = fit_mixture(prior, cells, weights, settings, first, alpha, rng, runner)
-        return self._take(coding, fit)
+        with session(self, X, sample_weight, checkpoint) as job:
+            training, prior = self._read(
+                job.table, job.weights, job.runner.workers, job.column_types
+            )
+            coding, cells, weights, _ = training
+            rest = job.rng, job.runner, job.begin(training, prior, tile=separate_rows), job.journal
+            with keeping(partial(self._take, coding)):
+                fit = fit_mixture(prior, cells, weights, settings, first, alpha, *rest)
+            return self._take(coding, fit)
 
     @property
     def components_(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from sumprod.checks import require_whole
 from sumprod.estimators.families import read_parametric
 from sumprod.estimators.network import NetworkModel
 from sumprod.estimators.sessions import session
-from sumprod.fitting.start import seeded_network
+from sumprod.fitting.clustering import clustered_network
 from sumprod.toolkit.graphs import random_regions
 from sumprod.toolkit.regions import MAX_WIDTH, compile_graph
 
@@ -88,5 +88,7 @@ class RandomSPN(NetworkModel):
             )
             root = random_regions(len(families.domains), self.depth, self.n_repetitions, 2, job.rng)
             structure = compile_graph(root, lambda column: cast(int, column), *widths)
-            start = seeded_network(*structure, families, training.cells, job.rng)
+            start = clustered_network(
+                *structure, families, training.cells, training.weights, job.rng, job.runner.workers
+            )
             return self._learn(training, start, job)

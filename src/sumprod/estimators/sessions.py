@@ -18,10 +18,11 @@ from sumprod.cluster.client import near
 from sumprod.engine.streams import new_key
 from sumprod.errors import SumprodError, SumprodWarning
 from sumprod.estimators.arguments import generator
-from sumprod.estimators.large import open_training
+from sumprod.estimators.large import Tiling, open_training
 from sumprod.estimators.training import Training
 from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.journal import Interrupted, Journal
+from sumprod.fitting.rows import training_rows
 from sumprod.hashing import row_hashes
 from sumprod.leaves.variables import Variables
 from sumprod.queries.rows import Runner
@@ -52,12 +53,14 @@ class Session:
             table, sample_weight, model.column_types, model.block_rows, runner.workers
         )
 
-    def begin(self, training: Training, variables: Variables, *start: Any) -> Blocks | None:
+    def begin(
+        self, training: Training, variables: Variables, *start: Any, tile: Tiling = training_rows
+    ) -> Blocks | None:
         """Return a large table's blocks. `start` has any arrays that the fit also depends on."""
         blocks = None
         if self._large:
             key = new_key(self.rng)
-            blocks = self._large.blocks(training.coding, variables, key, self.runner.workers)
+            blocks = self._large.blocks(training.coding, variables, tile, key, self.runner.workers)
             self.closing.callback(blocks.store.close)
         if self._path:
             heading, entries = Heading(self._seed, self._digest(training, blocks, start)), {}

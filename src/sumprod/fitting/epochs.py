@@ -21,7 +21,7 @@ from sumprod.fitting.statistics import batch_statistics, log_values
 
 _MOST_HELD_OUT = 10_000
 _FEWEST_TO_HOLD_OUT = 20  # rows in the table
-_PATIENCE = 4  # epochs
+_PATIENCE, _PATIENCE_OF_ASCENT = 4, 25  # epochs; an epoch of one gradient step may well overshoot
 
 
 class Trained(NamedTuple):
@@ -177,12 +177,15 @@ def train(
     held = rng.permutation(len(cells)) < n_held * (len(cells) >= _FEWEST_TO_HOLD_OUT)
     held_out, rows = (tiles(held), tiles(~held)) if held.any() else (None, tiles(slice(None)))
     key, share = new_key(rng), len(cells) / (len(cells) + blocks.size / 8) if blocks else 1
+    patience = _PATIENCE if held_out or stochastic else 1
+    if schedule.optimizer != "em" and not stochastic:
+        patience = _PATIENCE_OF_ASCENT
     found = _Stage(
         "rows",
         lambda number: _batches(rows, batch_size, np.random.default_rng([key, number])),
         rows.weights().sum(),
         stochastic,
-        _PATIENCE if held_out or stochastic or schedule.optimizer != "em" else 1,
+        patience,
         held_out,
     ).run(network, schedule, workers, lambda part: advance(part * share), journal)
     best = found.best

@@ -73,6 +73,7 @@ class Ascent(NamedTuple):
     imagined: Counts
     parameterisation: str = "softmax"
     adam: bool = True
+    caution: float = 1.0  # divides the rate of weights on the simplex
     n_steps: int = 0
     mean: FloatArray | float = 0.0  # Adam's running mean of the gradient,
     square: FloatArray | float = 0.0  # and of its square
@@ -93,7 +94,9 @@ class Ascent(NamedTuple):
         step = np.clip(rate * slope, -_LONGEST_STEP, _LONGEST_STEP)
         if self.parameterisation == "simplex":  # The slope of a weight near 0 has no bound.
             weights = self.network.weights
-            step[: len(weights)] = np.minimum(step[: len(weights)], weights + rate)
+            step[: len(weights)] = np.minimum(
+                step[: len(weights)] / self.caution, weights + rate / self.caution
+            )
         network = moved(self.network, step, self.parameterisation)
         return self._replace(network=network, n_steps=n_steps, mean=mean, square=square)
 

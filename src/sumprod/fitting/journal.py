@@ -48,9 +48,27 @@ class Journal:
                 took = time.monotonic() - begun
                 self._due = begun + max(SECONDS_BETWEEN_SAVES, _WORK_TO_SAVING * took)
 
+    def merge(self, copy: "Journal", prefix: str) -> None:
+        """Take in what a job noted on a cluster."""
+        if copy is not self:
+            self.note({name: own for name, own in copy.entries.items() if name.startswith(prefix)})
+
     def save(self) -> None:
         if self._write and self.entries:
             self._write(dict(self.entries))
+
+
+class Record(NamedTuple):
+    """One name in a journal."""
+
+    journal: Journal
+    name: str
+
+    def entry(self) -> Entry | None:
+        return self.journal.entries.get(self.name)
+
+    def note(self, entry: Entry) -> None:
+        self.journal.note({self.name: entry})
 
 
 class Interrupted(KeyboardInterrupt):

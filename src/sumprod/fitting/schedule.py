@@ -60,12 +60,14 @@ class Schedule(NamedTuple):
         usual = _USUAL_RATES[self.optimizer]
         if self.optimizer == "em" and not stochastic:
             return 1.0
-        if self.optimizer != "em" and self.parameterisation == "simplex":
-            usual /= 30 if self.optimizer == "adam" else 5  # It moves weights, not their logs.
         return usual / (1 + epoch / 8) if stochastic else usual
 
     def start(self, network: Network) -> Optimizer:
         imagined = imagined_rows(network, self.smoothing)
         if self.optimizer == "em":
             return EM(network, imagined)
-        return Ascent(network, imagined, self.parameterisation, self.optimizer == "adam")
+        adam = self.optimizer == "adam"
+        # The usual rate suits a logarithm, and is too much for a weight itself.
+        is_bold = self.parameterisation == "simplex" and self.learning_rate is None
+        caution = (30 if adam else 5) if is_bold else 1
+        return Ascent(network, imagined, self.parameterisation, adam, caution)

@@ -17,7 +17,7 @@ from sumprod.nonparametric.settings import MAX_DRAWS, MAX_KEPT_NODES
 from sumprod.nonparametric.state import MAX_NODES, State
 from sumprod.storage.archive import Archive
 from sumprod.storage.domains import MAX_COUNT, check_domains
-from sumprod.storage.posteriors import _MAX_LOG_TUNING, _MAX_TALLY, _are_tallies
+from sumprod.storage.posteriors import MAX_LOG_TUNING, MAX_TALLY, are_tallies
 from sumprod.storage.records import plain, require, typed
 from sumprod.table.schema import Column
 
@@ -100,9 +100,9 @@ def _read_draw(archive: Archive, folder: str, size: _Size, prior: TreePrior, fla
     per_variable, tallies = np.bincount(column)[prior.column], []
     for index, group in enumerate(prior.groups):
         shape = (int(per_variable[group.variables].sum()), group.size)
-        tallies.append(read(f"tallies/{index}", shape, _MAX_TALLY))
-        require(_are_tallies(prior.form_of(group), tallies[-1]), f"the tallies of {folder}")
-    log_tuning = read("log_tuning", (len(prior.form), MOST_FAMILIES), _MAX_LOG_TUNING)
+        tallies.append(read(f"tallies/{index}", shape, MAX_TALLY))
+        require(are_tallies(prior.form_of(group), tallies[-1]), f"the tallies of {folder}")
+    log_tuning = read("log_tuning", (len(prior.form), MOST_FAMILIES), MAX_LOG_TUNING)
     nodes = (parent, mark, column, leaf_parent, leaf_rows)
     return State(*sums, *nodes, tuple(tallies), Concentrations(*found), log_tuning)
 

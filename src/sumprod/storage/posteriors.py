@@ -34,8 +34,8 @@ from sumprod.storage.layers import (
 from sumprod.storage.records import plain, require, typed_fields
 from sumprod.table.schema import Column
 
-_MAX_TALLY = 1e100
-_MAX_LOG_TUNING = 50.0
+MAX_TALLY = 1e100
+MAX_LOG_TUNING = 50.0
 _ROUNDING = 1e-4
 
 
@@ -189,19 +189,17 @@ def _read_draw(
         return archive.floats(f"{folder}/{name}", size, least, greatest).reshape(shape)
 
     counts = read("counts", (scaffold.layers.weight_start[-1],), 0, MAX_COUNT)
-    tallies = read(
-        "tallies", (scaffold.n_leaves, placement.group_start[-1]), -_MAX_TALLY, _MAX_TALLY
-    )
+    tallies = read("tallies", (scaffold.n_leaves, placement.group_start[-1]), -MAX_TALLY, MAX_TALLY)
     for group, block in zip(prior.groups, placement.blocks(tallies), strict=True):
-        require(_are_tallies(prior.form[group.variables[0]], block), f"the tallies of {folder}")
+        require(are_tallies(prior.form[group.variables[0]], block), f"the tallies of {folder}")
     concentration = read("concentration", (scaffold.sums.n_inputs.sum(),), 1e-300, MAX_COUNT)
     log_tuning = read(
-        "log_tuning", (len(prior.form), MOST_FAMILIES), -_MAX_LOG_TUNING, _MAX_LOG_TUNING
+        "log_tuning", (len(prior.form), MOST_FAMILIES), -MAX_LOG_TUNING, MAX_LOG_TUNING
     )
     return State(scaffold, placement, counts, tallies, concentration, log_tuning)
 
 
-def _are_tallies(form: int, block: FloatArray) -> bool:
+def are_tallies(form: int, block: FloatArray) -> bool:
     """Whether rows could have added up to these: (n, Σx), (n, Σx, Σx²) or a count for each code."""
     unsigned = block[..., ::2] if form == QUADRATIC else block
     counts = block[..., :1] if form == QUADRATIC else block

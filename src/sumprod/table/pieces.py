@@ -1,7 +1,8 @@
 """A large table as blocks of consecutive rows, wherever it is kept."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
@@ -11,6 +12,7 @@ import pandas as pd
 from sumprod.arrays import IntArray
 from sumprod.engine.blocks import map_blocks, split
 from sumprod.table.frames import as_frame
+from sumprod.table.position import within_file
 from sumprod.table.stream import TableFile
 
 _MOST_AT_ONCE = 8  # blocks in memory
@@ -20,6 +22,11 @@ class Piece(NamedTuple):
     table: Any
     start: int  # the number of its first row
     weights: Any  # None, a column's name, or one number a row
+
+    def given_to(self, function: Callable[["Piece"], Any], warned: set[Hashable]) -> Any:
+        """Call the function so that its messages count rows as the whole table does."""
+        with within_file(self.start, warned):
+            return function(self)
 
 
 class Pieces(Protocol):
@@ -59,8 +66,9 @@ class LocalPieces:
             Piece(table, rows.start, weights_within(weights, rows))
             for table, rows in zip(tables, blocks, strict=True)
         )
+        apply = partial(Piece.given_to, function=function, warned=set())
         while group := list(islice(pieces, min(workers, _MOST_AT_ONCE))):
-            yield from map_blocks(function, group, workers)
+            yield from map_blocks(apply, group, workers)
 
 
 def rows_of(table: Any, rows: slice | IntArray) -> Any:
