@@ -3,8 +3,9 @@
 python -m benchmarks.digits DATA [--figure FILE]
 
 The 10,000 images are split at random into 8,000 to fit, 1,000 to validate and 1,000 to test. The
-error is the root mean square over the hidden pixels, which run from 0 to 255. The yardsticks are the
-mean image, the nearest fitted image, and the mean of the ten nearest.
+circuit sees a pixel as a count out of `--trials`. The error is the root mean square over the hidden
+pixels, on their own scale of 0 to 255. The yardsticks are the mean image, the nearest fitted image,
+and the mean of the ten nearest.
 """
 
 from pathlib import Path
@@ -19,7 +20,7 @@ from sumprod import SPN
 from sumprod.toolkit import poon_domingos, summary
 
 SIDE, N_SHOWN = 28, 14
-SETTINGS = {"n_sums": 16, "n_leaves": 32, "max_iter": 12, "random_state": 0, "n_jobs": 1}
+SETTINGS = {"n_sums": 10, "n_leaves": 10, "max_iter": 10, "random_state": 0, "n_jobs": 1}
 _ROW, _COLUMN = np.divmod(np.arange(SIDE**2), SIDE)
 HALVES = {"left": _COLUMN < SIDE // 2, "bottom": _ROW >= SIDE // 2}
 
@@ -54,8 +55,8 @@ def draw(rows: dict[str, np.ndarray], path: Path) -> None:
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--split", choices=["valid", "test"], default="test")
-    parser.add_argument("--step", type=int, default=7, help="pixels between cuts (default: 7)")
-    parser.add_argument("--trials", type=int, default=255, help="grey levels above 0")
+    parser.add_argument("--step", type=int, default=4, help="pixels between cuts (default: 4)")
+    parser.add_argument("--trials", type=int, default=7, help="grey levels above 0 (default: 7)")
     parser.add_argument("--figure", type=Path, metavar="FILE", help="needs Matplotlib")
     options = parser.parse_args()
 

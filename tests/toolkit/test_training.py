@@ -149,3 +149,9 @@ def test_a_table_that_does_not_suit_says_why(root, settings, message):
     table = pd.DataFrame({"x": [-0.5, 1.5], "k": [2, 4], "c": ["a", "b"]})
     with pytest.raises(SumprodError, match=message):
         SPN(root, **settings).fit(table)
+
+
+def test_a_table_in_blocks_gives_the_same_frequencies():
+    table = SPN.from_nodes(sprinkler()).sample(1000, random_state=0)
+    model = SPN(sprinkler(0.5), block_rows=128, random_state=0).fit(table)
+    assert_allclose(model.nodes_.weights[1], np.mean(table["weather"] == "rain"), 1e-5)

@@ -54,7 +54,7 @@ def read_parametric(
             cells[wild_cells(axis, cells[:, j]), j] = np.nan
     trials = 0.0
     if leaves == "binomial":  # One scale for all, such as an image's 0 to 255.
-        trials = min(np.nanmax(cells[:, list(family_of)], initial=1), MOST_COUNT)
+        trials = min(float(np.nanmax(cells[:, list(family_of)], initial=1)), MOST_COUNT)
     domains, choices = [], []
     for j, column in enumerate(schema.modelled):
         family = family_of.get(j)

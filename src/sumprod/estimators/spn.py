@@ -7,9 +7,9 @@ import numpy as np
 
 from sumprod.checks import require_choice, require_whole
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.network import NetworkModel
+from sumprod.estimators.sessions import session
 from sumprod.estimators.starts import Source, from_leaves, from_structure, hidden_chow_liu
 from sumprod.fitting.epochs import Schedule, Trained
 from sumprod.storage.archive import Archive
@@ -40,7 +40,7 @@ class SPN(NetworkModel):
             gains under 1e-6 a row, or by gradients for all of `max_iter`.
     """
 
-    _nodes: Any
+    _root: Node | None = None  # the nodes that the circuit was laid out from
 
     def __init__(
         self,
@@ -57,6 +57,7 @@ class SPN(NetworkModel):
         smoothing: float | None = None,
         tol: float | None = None,
         validation_fraction: float | None = None,
+        block_rows: int | None = None,
         column_types: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -74,6 +75,7 @@ class SPN(NetworkModel):
         self.smoothing = smoothing
         self.tol = tol
         self.validation_fraction = validation_fraction
+        self.block_rows = block_rows
         self.column_types = column_types
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -90,22 +92,31 @@ class SPN(NetworkModel):
         if not isinstance(root, Node):
             raise SumprodError(f"from_nodes takes the root node, not a {type(root).__name__}.")
         model, layout = cls(root, **settings), Layout(root)
-        schema, weights = layout.schema(columns), layout.normalised()[0]
+        schema = layout.schema(columns)
         if layout.is_plain:
             domains = [column.domain() for column in layout.in_order(schema)]
-            network = layout.network(schema, domains, weights)
+            network = layout.network(schema, domains, layout.normalised()[0])
             model._take(Coding(schema), Trained(network, np.empty((0, 3))))
         else:
             model._adopt(Coding(schema), layout.circuit(schema))
-        model._nodes = layout.rebuilt(weights, {})
+        model._root = root
         return model
 
     @property
     def nodes_(self) -> Node:
         """The nodes that were given, with their shape and names, under the model's parameters."""
-        if vars(self).get("_nodes") is None:
+        if self._root is None:
             raise AttributeError("Only an SPN made from nodes has nodes_. Use toolkit.to_nodes.")
-        return self._nodes
+        cache = self.circuit_.cache
+        if "given nodes" not in cache:
+            cache["given nodes"] = retrained(self._root, self.circuit_)
+        return cache["given nodes"]
+
+    def _take(self, coding: Coding, trained: Trained) -> Self:
+        is_by_hand = isinstance(self.structure, Node) and trained.network.families.exact
+        super()._take(coding, trained)
+        self._root = self.structure if is_by_hand else None
+        return self
 
     @property
     def _trained(self) -> Trained:
@@ -127,31 +138,30 @@ class SPN(NetworkModel):
             usual = usual | {"tol": 0.0}
         return Schedule(**usual | given).checked()
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """Learn the parameters. Columns that the structure lacks are set aside."""
-        schedule, rng, root = self._schedule(), generator(self.random_state), self.structure
+    def fit(
+        self, X: Any, y: None = None, sample_weight: Any = None, checkpoint: Any = None
+    ) -> Self:
+        """Learn the parameters, as `RandomSPN.fit` does. Other columns are set aside."""
+        schedule, root = self._schedule(), self.structure
         widths = [require_whole(n, getattr(self, n), 1, MAX_WIDTH) for n in ("n_sums", "n_leaves")]
         layout = Layout(root) if isinstance(root, Node) else None
-        with self._running("Fitting") as runner:
-            source = Source(X, sample_weight, self.column_types, self.leaves, rng, runner.workers)
-            if by_hand := layout is not None and layout.is_plain:
-                assert layout is not None
+        with session(self, X, sample_weight, checkpoint) as job:
+            source = Source(
+                job.table, job.weights, job.column_types, self.leaves, job.rng, job.runner.workers
+            )
+            if layout and layout.is_plain:
                 raw = schedule.parameterisation == "unnormalised" and schedule.optimizer != "em"
-                training, start = from_leaves(layout, source, raw)
-            elif isinstance(root, str):
+                return self._learn(*from_leaves(layout, source, raw), job)
+            if isinstance(root, str):
                 require_choice("structure, if it is a name,", root, ("chow-liu",))
-                training, start = hidden_chow_liu(source, widths[1])
-            else:
-                training, start = from_structure(root, source, widths)
-            self._train(training, start, rng, runner)
-        self._nodes = retrained(root, self.circuit_) if by_hand else None
-        return self
+                return self._learn(*hidden_chow_liu(source, widths[1]), job)
+            return self._learn(*from_structure(root, source, widths), job)
 
     def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
         """The file has no `structure` but a name, so the fitted circuit takes its place."""
         super()._unpack(stored, archive, coding)
         network = self._trained.network
         if network.families.exact and network.scaffold.layers.width.max() == 1:
-            self.structure = self._nodes = to_nodes(self.circuit_)
+            self.structure = self._root = to_nodes(self.circuit_)
         elif self.structure is None:
             self.structure = self.circuit_

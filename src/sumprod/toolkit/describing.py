@@ -36,7 +36,7 @@ def _large(count: int) -> str:
 
 def _outline(root: Node) -> list[str]:
     """A line an edge. A shared node is spelled out once, and then referred to by its line."""
-    lines, first, waiting = [], dict[Node, int](), [(root, "", 0)]
+    lines, first, waiting = list[str](), dict[Node, int](), [(root, "", 0)]
     while waiting:
         node, weight, depth = waiting.pop()
         again = f", as on line {first[node]}" if node in first else ""

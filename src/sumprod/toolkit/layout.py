@@ -60,7 +60,7 @@ class Layout:
             return self._builder.sum(1, layers)
         leaves = [node] if isinstance(node, Leaf) else [c for c in node.children if c in merged]
         if leaves or not layers:
-            self.leaves += leaves  # type: ignore[arg-type]
+            self.leaves += leaves
             self._n_terms.append(len(leaves))
             layers.append(self._builder.leaf(1))
         return self._builder.product(layers)
@@ -121,7 +121,7 @@ class Layout:
         blank = blank_network(self.scaffold, scopes, Parametric(domains, choices, exact=True))
         # A plain column is one variable, so factors are terms.
         offsets = blank.placement.leaves.offset[np.argsort(scopes.column, kind="stable")]
-        free = [own.free(*pair) for own, *pair in zip(columns, domains, choices, strict=True)]
+        free = list(map(LeafColumn.free, columns, domains, choices))
         sizes = np.repeat([own.shape[1] for own in free], [len(own) for own in free])
         blank.parameters[0, ranges(offsets, sizes)] = np.concatenate(free, axis=None)
         return blank._replace(weights=weights)

@@ -143,7 +143,7 @@ def retrained(root: Node, circuit: Circuit) -> Node:
 
 def _like(old: Any, new: Any) -> leaf.Leaf:
     """Return the new leaf in the old one's class, and with its name."""
-    if isinstance(old, leaf.Indicator):
+    if isinstance(old, leaf.Indicator | leaf.Learned):
         return old
     if isinstance(old, leaf.Bernoulli):
         parameters = [new.probabilities.get(1, 0.0)]

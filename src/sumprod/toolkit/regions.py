@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class Region(Vertex):
         name: str | None = None,
     ) -> None:
         is_list = isinstance(columns, Iterable) and not isinstance(columns, str)
-        names = tuple(columns) if is_list else (columns,)  # type: ignore[arg-type]
+        names: tuple[Any, ...] = tuple(columns) if is_list else (columns,)  # type: ignore[arg-type]
         if not all(isinstance(column, str | int | np.integer) for column in names):
             raise SumprodError("A Region takes names of columns. Give regions as partitions=[...].")
         given = listed(partitions, object, "partitions must be a list of partitions.", 0)

@@ -97,7 +97,7 @@ def apply_scopes(
     `scopes` gives columns to nodes, or to their names; a `Slot` that it leaves out has none. A slot
     becomes the product of `leaf(slot, column)` over its columns. A node with none is 1, and goes.
     """
-    nodes, given = to_nodes(graph).below(), {}
+    nodes, given = to_nodes(graph).below(), dict[Any, list[Any]]()
     known = {*nodes, *(node.name for node in nodes if node.name is not None)}
     for key, columns in scopes.items():
         if key not in known:
