@@ -24,8 +24,16 @@ from benchmarks.semisupervised_baselines import contrastive_lda, label_spreading
 from sumprod import SafeSPNClassifier, SPNClassifier
 
 THESIS_F1 = {  # of MCP-SPN, table 4.3
-    "bupa": 0.40, "fertility": 0.03, "haberman": 0.28, "ilpd": 0.20, "ionosphere": 0.82,
-    "iris": 0.88, "parkinsons": 0.77, "pima": 0.45, "wdbc": 0.90, "wine": 0.97,
+    "bupa": 0.40,
+    "fertility": 0.03,
+    "haberman": 0.28,
+    "ilpd": 0.20,
+    "ionosphere": 0.82,
+    "iris": 0.88,
+    "parkinsons": 0.77,
+    "pima": 0.45,
+    "wdbc": 0.90,
+    "wine": 0.97,
 }
 DENSITIES = ("Gaussian MCP-SPN", "MCP-LDA")
 CLASSIFIERS = ("discriminative", "generative", "MCP-LDA", "self-training", "label spreading")
@@ -155,7 +163,7 @@ def large_fits() -> str:
         found.append(
             f"{objective} {cpu_timed(model.fit, table, y.where(y.index < 100)).seconds:.1f} s"
         )
-    return f"100 labelled and 100,000 unlabelled rows of 20 columns (target: 30 s): {', '.join(found)}."
+    return f"100 labelled and 100,000 unlabelled rows (target: 30 s): {', '.join(found)}."
 
 
 def main() -> None:

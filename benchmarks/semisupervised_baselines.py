@@ -1,4 +1,4 @@
-"""What the safe classifier is compared with. Each comes with the supervised model that it starts as.
+"""What the safe classifier is compared with, each beside its own supervised start.
 
 scikit-learn's models get the setting that has the best F1 on the validation rows.
 """

@@ -18,6 +18,8 @@ from sumprod.semisupervised.classes import log_posterior, new_sample
 from sumprod.semisupervised.objectives import Batch, Discriminative
 from sumprod.semisupervised.settings import Settings
 from sumprod.toolkit.graphs import random_regions
+from sumprod.toolkit.regions import Partition, Region
+from tests import reference
 from tests.test_docs import examples
 
 FIXED = {"random_state": 0, "n_jobs": 1}
@@ -133,6 +135,28 @@ def test_mixed_columns_with_gaps(model, new_orchard):
     assert model.predict_proba(table.head(0)).shape == (0, 3)
 
 
+def from_circuits(model, table):
+    cells = model._coding.cells(table)
+    found = [reference.log_values(circuit, cells) for circuit in model.circuits_]
+    return np.transpose(found) + np.log(model.class_prior_)
+
+
+def test_answers_equal_the_log_space_reference_on_the_circuits(model, new_orchard):
+    rows = new_orchard(40, 1)[0]
+    rows["sugar"] *= np.linspace(1, 10, 40)
+    assert_allclose(model.predict_joint_log_proba(rows), from_circuits(model, rows), rtol=1e-9)
+
+
+def test_products_unit_by_unit_do_not_underflow():
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    table = rng.normal(100 * (rng.random((400, 1)) < 0.5), 1, (400, 2))
+    graph = Region(partitions=[Partition([Region([0]), Region([1])], "elementwise")])
+    model = SPNClassifier(structure=graph, smoothing=1e-6, leaves="gaussian", **FIXED).fit(table, y)
+    found = model.predict_joint_log_proba([[0.0, 100.0]])
+    assert found.max() < -1000
+    assert_allclose(found, from_circuits(model, [[0.0, 100.0]]))
+
+
 def test_a_gap_is_summed_out(model, new_orchard):
     rows = new_orchard(5, 1)[0]
     each = [model.predict_joint_log_proba(rows.assign(colour=c)) for c in ("red", "green", "gold")]
@@ -204,6 +228,7 @@ def test_other_families(leaves):
     )
     assert model.safety_margin_ == pytest.approx(max(model.trace_["margin"].max(), 0), abs=1e-6)
     assert model.score(table, y) > 0.95
+    assert_allclose(model.predict_joint_log_proba(table), from_circuits(model, table), rtol=1e-9)
     assert_sound(model, [[-3, 2.5, 1e9, 41]])
 
 

@@ -31,9 +31,9 @@ def first_labelled(y, n):
     return y.where(np.arange(len(y)) < n)
 
 
-def two_bells(n, n_labelled, seed=0):
+def two_bells(n, n_labelled, seed=0, apart=2.5):
     k = np.arange(n) % 2
-    x = np.random.default_rng(seed).normal(2.5 * k)[:, None]
+    x = np.random.default_rng(seed).normal(apart * k)[:, None]
     return x, np.where(np.arange(n) < n_labelled, k, -1)
 
 
@@ -96,10 +96,10 @@ def test_the_margin_is_near_the_greatest_that_any_parameters_have():
 
 
 def test_full_optimism_is_em():
-    x, y = two_bells(3000, 6)
-    flat = {"structure": LearnSPN(max_depth=0), "leaves": "gaussian", "tol": 1e-6}
+    x, y = two_bells(2000, 6, apart=3.5)
+    flat = {"structure": LearnSPN(max_depth=0), "leaves": "gaussian", "tol": 1e-7}
     model = fitted(x, y, optimism=1, **flat)
-    mixture = GaussianMixture(2, means_init=[[0], [2.5]], tol=1e-8, max_iter=500).fit(x)
+    mixture = GaussianMixture(2, means_init=[[0], [3.5]], tol=1e-8, max_iter=500).fit(x)
     assert_allclose(model.predict_proba(x), mixture.predict_proba(x), atol=0.03)
 
 
@@ -123,8 +123,9 @@ def test_the_discriminative_margin_comes_from_labelled_rows_alone(new_orchard):
 
 
 def test_validation_picks_only_among_certified_generative_iterates():
-    model = fitted(*two_bells(300, 6), *two_bells(60, 60, seed=1), init="dirichlet")
-    assert model.trace_["margin"].min() < 0 <= model.safety_margin_
+    x, y = two_bells(60, 60, seed=1)
+    model = fitted(*two_bells(300, 30), x, 1 - y, init="dirichlet")  # These favour a vague model.
+    assert model.trace_["margin"][model.trace_["validation"].idxmax()] < 0 <= model.safety_margin_
     assert model.best_iter_ == model.trace_.query("margin >= 0")["validation"].idxmax()
 
 

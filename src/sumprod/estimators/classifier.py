@@ -6,9 +6,11 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.base import ClassifierMixin
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.checks import require_number, require_whole
+from sumprod.circuit.circuit import Circuit
 from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.class_starts import checked_structure, class_starts
@@ -77,7 +79,6 @@ class SPNClassifier(ClassifierMixin, Model):
     Attributes:
         classes_: The labels, sorted.
         class_prior_: Their probabilities.
-        circuits_: Each class's `Circuit`.
         target_names_: The name of `y` in a list; "class" if it had none.
     """
 
@@ -90,7 +91,7 @@ class SPNClassifier(ClassifierMixin, Model):
         n_leaves: int = 4,
         leaves: Any = "auto",
         variance_floor: float | None = None,
-        smoothing: float = 1.0,
+        smoothing: float = 0.5,
         max_iter: int = 100,
         batch_size: int | str | None = None,
         learning_rate: float | None = None,
@@ -195,12 +196,15 @@ class SPNClassifier(ClassifierMixin, Model):
     def _take(self, fitted: Fitted) -> Self:
         self._fitted, self.n_iter_ = fitted, fitted.n_iter
         self.classes_, self.target_names_ = fitted.classes, fitted.target_names
-        self.class_prior_, self.circuits_ = (
-            fitted.answering.classes.prior,
-            fitted.answering.circuits,
-        )
+        self.class_prior_ = fitted.answering.classes.prior
         self._adopt_coding(fitted.coding)
         return self
+
+    @property
+    def circuits_(self) -> tuple[Circuit, ...]:
+        """Each class's circuit, over the columns in `schema_.modelled`."""
+        check_is_fitted(self, "classes_")
+        return self._fitted.answering.circuits
 
     def predict_joint_log_proba(self, X: Any) -> FloatArray:
         """Return log p(row, class) as (n_rows, n_classes), with missing cells summed out."""

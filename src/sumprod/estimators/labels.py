@@ -27,7 +27,7 @@ def _vector(y: Any, n_rows: int) -> np.ndarray:
     if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
         y = y.astype(object)  # NumPy would make floats of integers with gaps.
     elif isinstance(y, np.ma.MaskedArray):
-        y = np.where(np.ma.getmaskarray(y), None, y.data)
+        y = np.array(y.tolist(), object)
     elif isinstance(y, list | tuple) and any(isinstance(label, str) for label in y):
         y = np.array(y, object)  # NumPy would make text of NaN.
     labels = np.asarray(y)

@@ -66,7 +66,7 @@ class SafeSPNClassifier(SPNClassifier):
         n_leaves: int = 4,
         leaves: Any = "auto",
         variance_floor: float | None = None,
-        smoothing: float = 1.0,
+        smoothing: float = 0.5,
         max_iter: int = 100,
         batch_size: int | str | None = None,
         learning_rate: float | None = None,
@@ -116,14 +116,14 @@ class SafeSPNClassifier(SPNClassifier):
                 X, labels, classes, target_name(y), X_val, y_val, rng, runner.share(0.2)
             )
             start, quiet = supervised.answering, runner.share(0)
-            families = start.classes.networks[0].families
+            families = start.families
             objective = OBJECTIVES[settings.objective](
                 start.classes, imagined, settings, runner.workers
             )
             sample, held_out = new_sample(families, *rows, rng), validation.sample(families, rng)
             search = fit_safe(objective, sample, held_out, rng, runner.share(0.8))
 
-            # The certificate is made anew, by the very circuits that will answer queries.
+            # The certificate is made anew, by the very code that will answer queries.
             best, columns = search.best, supervised.coding.columns
             final = Answering(best.classes, columns) if best.number else start
             before = start.log_joint(rows.cells, quiet)

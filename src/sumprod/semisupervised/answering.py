@@ -1,27 +1,80 @@
-"""The circuits of a fitted classifier, which answer its queries."""
+"""A fitted classifier's answers: log p(row, class) in the table's own units."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.special import gammaln
 
 from sumprod.arrays import FloatArray
+from sumprod.circuit.circuit import Circuit
+from sumprod.engine.layout import PRODUCT
 from sumprod.leaves.number_leaves import LOG_STRAY
+from sumprod.leaves.parametric import Parametric
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.rows import Runner, score
 from sumprod.semisupervised.axes import tamed
-from sumprod.semisupervised.classes import LEAST_LOG, Classes
+from sumprod.semisupervised.classes import LEAST_LOG, Classes, new_sample
 from sumprod.table.schema import Column
 
 
 class Answering:
+    """Learning's own pass answers, which encodes a row once for all the classes."""
+
     def __init__(self, classes: Classes, columns: Sequence[Column]) -> None:
-        self.classes, self._columns = classes, columns
-        self.circuits = tuple(network.circuit() for network in classes.networks)
+        self.classes, self.families, self._columns = classes, classes.networks[0].families, columns
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Answering._unpickled, (self.classes, self._columns)
+
+    @staticmethod
+    def _unpickled(classes: Classes, columns: Sequence[Column]) -> "Answering":
+        """Copy the arrays: joblib may map them read-only, and the pass would compile again."""
+        return Answering(deepcopy(classes), columns)
+
+    @cached_property
+    def circuits(self) -> tuple[Circuit, ...]:
+        return tuple(network.circuit() for network in self.classes.networks)
+
+    @property
+    def _may_underflow(self) -> bool:
+        """Only a product of wide layers, unit by unit, can: every other layer keeps its largest."""
+        layers = [network.scaffold.layers for network in self.classes.networks]
+        return any(((own.kind == PRODUCT) & (own.width > 1)).any() for own in layers)
 
     def log_joint(self, cells: FloatArray, runner: Runner) -> FloatArray:
         """Return log p(row, class), by class. A strange cell costs every class the same."""
-        cells, n_strange = tamed(self.classes.networks[0].families.domains, self._columns, cells)
-        runner = runner.share(1 / len(self.circuits))
-        found = np.array([score(circuit, Evidence(cells), runner) for circuit in self.circuits])
-        shared = LOG_STRAY * n_strange
-        return np.maximum(found, LEAST_LOG) + np.log(self.classes.prior)[:, None] + shared
+        cells, n_strange = tamed(self.families.domains, self._columns, cells)
+        if self._may_underflow or not len(cells):
+            runner = runner.share(1 / len(self.circuits))
+            found = np.array([score(own, Evidence(cells), runner) for own in self.circuits])
+            found = np.maximum(found, LEAST_LOG) + np.log(self.classes.prior)[:, None]
+        else:
+            # Nothing is jittered, so the generator only shuffles.
+            sample = new_sample(
+                self.families, cells, np.zeros(len(cells), int), np.random.default_rng(0)
+            )
+            found = self.classes.log_joint(sample.cells, runner.workers)
+            found = found[:, np.argsort(sample.source)] + _log_shared(self.families, cells)
+            runner.advance(1)
+        return found + LOG_STRAY * n_strange
+
+
+def _log_shared(families: Parametric, cells: FloatArray) -> FloatArray:
+    """Return the factors that all leaves of a column have, and learning leaves out."""
+    total = np.zeros(len(cells))
+    for (_, axis), (family, _), x in zip(families.domains, families.choices, cells.T, strict=True):
+        if axis is None:
+            continue
+        if family == "poisson":
+            found = -gammaln(x + 1)
+        elif family == "binomial":
+            found = (
+                gammaln(axis.grid.highest + 1) - gammaln(axis.grid.highest - x + 1) - gammaln(x + 1)
+            )
+        else:
+            found = np.log(axis.warp.slope(x)) * (x[:, None] != axis.atoms).all(axis=1)
+        total += np.where(np.isnan(x), 0, found)
+    return total

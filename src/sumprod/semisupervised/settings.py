@@ -9,7 +9,7 @@ class Settings(NamedTuple):
     """The estimators' parameters of the same names."""
 
     objective: str = "generative"
-    smoothing: float = 1.0
+    smoothing: float = 0.5
     max_iter: int = 100
     batch_size: Any = None
     learning_rate: float | None = None

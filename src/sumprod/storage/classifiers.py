@@ -69,6 +69,8 @@ def unpack_classes(
     ]
     networks = (unpack_network(o, archive, seen, f"{folder}/{k}") for k, o in enumerate(outlines))
     answering = Answering(Classes(prior, tuple(networks)), columns)
+    is_coded = [own.axis is not None and own.is_coded for own in answering.families.domains]
+    require(not any(is_coded), "the families")  # Learning's pass has no code for an unlisted value.
     for circuit in answering.circuits:
         require_computable(circuit)
     return answering
