@@ -5,7 +5,7 @@ from scipy.stats import multivariate_t
 
 from sumprod.gp.covariance import KERNELS, Covariance
 from sumprod.gp.expert import PRIOR_ROWS, Expert
-from sumprod.gp.sites import merge
+from sumprod.gp.sites import Sites, merge
 from tests.gp.dense import differences, exact_gp, reference_kernel
 
 LOGS = np.log([1.7, 0.05, 0.4, 0.8, 2.0, 1.3])
@@ -38,6 +38,12 @@ def test_merged_rows_give_the_exact_gp(kernel, rows, waves):
     assert_allclose(found.mean, mean, atol=1e-10)
     assert_allclose(found.signal + found.noise, covariance.diagonal(), rtol=1e-10)
     assert_allclose(expert.joint(new)[1] + np.diag(found.noise), np.tril(covariance), atol=1e-10)
+
+
+def test_very_many_rows_without_noise_can_still_be_factorised():
+    x, covariance = np.linspace(0, 1, 200), Covariance(3, True, False, np.log([1, 1e-8, 1e4, 5]))
+    expert = Expert(covariance, Sites(x[:, None], np.full(200, 1e9), x, np.zeros(200)))
+    assert_allclose(expert.predict(np.array([[0.123]])).mean, 0.123, atol=1e-3)
 
 
 def test_a_scale_of_its_own_is_integrated_out(rows):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.engine.blocks import split
 from sumprod.gp import sharing
 from sumprod.gp.covariance import LANES, Covariance
@@ -50,27 +50,28 @@ class Committee:
         return sharing.plan(self.members, self.choice)
 
     @cached_property
-    def _is_kept(self) -> np.ndarray:
+    def _is_kept(self) -> BoolArray:
         """Whether each expert's family is among the first, which together fit the budget."""
         donor, start = self.shared
         padded, has_factor = self.sizes + LANES, (donor == np.arange(len(donor))) | (start > 0)
         n_bytes = 8 * padded * (self.sizes * has_factor + 3 * self.sites.inputs.shape[1] + 4)
         return np.bincount(donor, n_bytes, len(donor)).cumsum()[donor] <= self.budget
 
-    def _family(self, donor: int, wanted: list[int]) -> Iterator[tuple[int, Expert]]:
-        if all(expert in self._kept for expert in wanted):
-            yield from ((expert, self._kept[expert]) for expert in wanted)
-            return
-        if is_kept := self._is_kept[donor]:  # All at once, or views would pin copies of a factor.
-            wanted, asked = np.flatnonzero(self.shared.donor == donor).tolist(), wanted
+    def _make(self, donor: int, wanted: list[int]) -> Iterator[tuple[int, Expert]]:
         runs = [(int(self.shared.start[expert]), int(self.sizes[expert])) for expert in wanted]
-        covariance = self.covariances[self.choice[donor]]
-        made = sharing.family(covariance, self.sites.take(self.members[donor]), runs)
-        if is_kept:
-            self._kept.update(dict(zip(wanted, made, strict=True)))
-            yield from self._family(donor, asked)
-        else:
-            yield from zip(wanted, made, strict=True)
+        covariance, sites = (
+            self.covariances[self.choice[donor]],
+            self.sites.take(self.members[donor]),
+        )
+        return zip(wanted, sharing.family(covariance, sites, runs), strict=True)
+
+    def _family(self, donor: int, wanted: list[int]) -> Iterator[tuple[int, Expert]]:
+        if not self._is_kept[donor]:
+            return self._make(donor, wanted)
+        if donor not in self._kept:  # All at once, or views would pin copies of its factor.
+            relatives = np.flatnonzero(self.shared.donor == donor).tolist()
+            self._kept.update(dict(self._make(donor, relatives)))
+        return ((expert, self._kept[expert]) for expert in wanted)
 
     def visit(
         self, wanted: Collection[int], task: Callable[[int, Expert], None], runner: Runner

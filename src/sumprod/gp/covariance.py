@@ -16,8 +16,7 @@ _OFFSETS = np.arange(LANES, dtype=float)[None]
 _NEGLIGIBLE = 70.0  # Correlations below e⁻⁷⁰ are 0: their products would be slow denormals.
 _ROOT_3, _ROOT_5 = math.sqrt(3), math.sqrt(5)
 
-# Bounds on the logarithms of amplitude, noise, offset and lengths. The least noise keeps every
-# matrix positive definite in double precision, whatever the inputs.
+# Bounds on the logarithms of amplitude, noise, offset and lengths.
 _LEAST = np.log([1e-12, 1e-8, 1e-6, 1e-6])
 _GREATEST = np.log([1e6, 1e4, 1e4, 1e6])
 

@@ -14,6 +14,7 @@ from sumprod.gp.covariance import Covariance, Points, correlations, length_gradi
 from sumprod.gp.sites import Sites
 
 PRIOR_ROWS = 4.0  # the weight of the shared amplitude in an expert's own s²
+_LEAST_NOISE = 1e-11  # of a site's mean, however many rows it has: less is lost to rounding
 
 
 class Moments(NamedTuple):
@@ -27,7 +28,8 @@ class Moments(NamedTuple):
 def _factor(covariance: Covariance, sites: Sites, points: Points) -> FloatArray:
     """Return the L of A = L Lᵀ, with padded rows."""
     matrix = correlations(covariance, points)
-    matrix.ravel()[:: matrix.shape[1] + 1] += covariance.noise / sites.counts
+    least = _LEAST_NOISE * (1 + covariance.offset)
+    matrix.ravel()[:: matrix.shape[1] + 1] += np.maximum(covariance.noise / sites.counts, least)
     lapack.factorise(matrix)
     return matrix
 
