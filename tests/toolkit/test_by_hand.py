@@ -151,7 +151,7 @@ def test_numbered_columns_are_those_of_an_array():
 
 def test_operators_build_what_they_read_as():
     a, b, c, d = Bernoulli("a", 0.2), Bernoulli("b", 0.3), Bernoulli("a", 0.9), Bernoulli("b", 0.6)
-    root = 0.25 * a * b + np.float64(0.5) * (c * d) + a * d * 2
+    root = sum([0.25 * a * b, np.float64(0.5) * (c * d)]) + a * d * 2
     assert root.weights.tolist() == [0.25, 0.5, 2]
     assert [child.children for child in root.children] == [(a, b), (c, d), (a, d)]
 

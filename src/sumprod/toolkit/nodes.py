@@ -34,6 +34,10 @@ class Node(Vertex):
         a, b = (n if isinstance(n, Sum) and n.name is None else Sum([n]) for n in (self, other))
         return Sum(a.children + b.children, np.r_[a.weights, b.weights])
 
+    def __radd__(self, other: Any) -> "Node":
+        """Python's `sum` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
     def _details(self) -> str:
         n_children = len(self.children)
         return f"{n_children:,} {'child' if n_children == 1 else 'children'}" if n_children else ""

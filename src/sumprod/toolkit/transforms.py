@@ -45,7 +45,7 @@ def pruned(circuit: Any, threshold: float = 0.0, collapse: bool = True) -> Node:
             return children[0]
         return with_children(node, children, weights)
 
-    root = normalised(circuit)
+    root = normalised(circuit) if isinstance(circuit, Node) else to_nodes(circuit)
     return root.fold(trimmed)[root]
 
 
