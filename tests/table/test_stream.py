@@ -1,5 +1,6 @@
 import gzip
 import os
+import signal
 import threading
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from sumprod.errors import SumprodError, SumprodWarning
-from sumprod.table import batching, witnesses
+from sumprod.table import batching, database, delimited, witnesses
 from sumprod.table.infer import infer_schema
 from sumprod.table.read import read_table
 from sumprod.table.stream import is_path, open_table
@@ -49,7 +50,8 @@ def assert_streams_as(expected, path, n_rows=32, **options):
 
 
 @pytest.mark.parametrize("variant", [name for name in SAME if not name.startswith("gap ")])
-def test_variants_stream_as_the_clean_file(save, either_size, variant):
+def test_variants_stream_as_the_clean_file(save, monkeypatch, variant):
+    monkeypatch.setattr(delimited, "HEAD_CHARACTERS", 1)
     assert_streams_as(CLEAN, save(SAME[variant]))
 
 
@@ -222,6 +224,12 @@ def test_files_that_disagree(save, tmp_path, files, message):
         save(content, f"t/{name}")
     with pytest.raises(SumprodError, match=message):
         next(open_table(tmp_path / "t").batches())
+
+
+def test_ctrl_c_inside_duckdb_is_still_ctrl_c():
+    with pytest.raises(KeyboardInterrupt), database.connection() as connection:
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        connection.execute("SELECT sum(hash(range)) FROM range(100_000_000_000)").fetchall()
 
 
 def test_paths_are_told_from_tables(save):

@@ -13,7 +13,8 @@ from sumprod.table.decode import fill
 from sumprod.table.encode import encode
 from sumprod.table.infer import infer_schema
 from sumprod.table.read import read_table
-from sumprod.table.write import write_table
+from sumprod.table.stream import open_table
+from sumprod.table.write import write_batches, write_table
 
 TEXTS = ["=1+1", "+cmd", "@SUM(A1)", "<script>alert(1)</script>", 'a "b",\nc']
 TABLE = pd.DataFrame(
@@ -100,3 +101,52 @@ for library in ("polars", "arrow"):
 
 def test_pyarrow_and_polars_are_optional(tmp_path):
     subprocess.run([sys.executable, "-c", WITHOUT_OPTIONAL_LIBRARIES], cwd=tmp_path, check=True)
+
+
+def in_batches(table, size):
+    return (table.iloc[start : start + size] for start in range(0, len(table), size))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "parquet", "xlsx"])
+def test_a_file_does_not_depend_on_its_batches(tmp_path, suffix):
+    table = TABLE.assign(
+        late=pd.to_datetime(["2024-01-02 00:00"] * 4 + ["2024-01-02 10:30"]).as_unit("us"),
+        small=np.float32([123456792, -0.0, 1, 2, 0.1]),
+        mixed=pd.Series([True, False, 2.5, None, "x"], dtype=object),
+        sparse=pd.Series([None, None, None, None, 7], dtype=object),
+    )
+    whole, batched = tmp_path / f"whole.{suffix}", tmp_path / f"batched.{suffix}"
+    write_table(table, whole)
+    for size in (1, 2):
+        write_batches(in_batches(table, size), batched)
+        assert_frame_equal(read_table(batched), read_table(whole), check_exact=True)
+        assert suffix in ("parquet", "xlsx") or batched.read_bytes() == whole.read_bytes()
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_later_batch_may_need_a_wider_type(tmp_path):
+    batches = [pd.DataFrame({"n": np.int8([1])}), pd.DataFrame({"n": [300.5]})]
+    write_batches(batches, tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet")["n"].tolist() == [1, 300.5]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_ctrl_c_between_batches_leaves_the_old_file(tmp_path, suffix):
+    def interrupted():
+        yield from in_batches(TABLE[["x"]], 1)
+        raise KeyboardInterrupt
+
+    (tmp_path / f"t.{suffix}").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_batches(interrupted(), tmp_path / f"t.{suffix}")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_open_table_is_converted_but_never_over_itself(tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    write_table(TABLE, folder / "0.csv")
+    write_table(open_table(folder), tmp_path / "t.parquet")
+    assert_frame_equal(read_table(tmp_path / "t.parquet"), read_table(folder / "0.csv"))
+    for source, output in ((folder, "1.csv"), (folder, "0.csv"), (folder / "0.csv", "0.csv")):
+        with pytest.raises(SumprodError, match="input"):
+            write_table(open_table(source), folder / output)

@@ -24,8 +24,13 @@ def connection(streaming: bool = False) -> Iterator[Any]:
         config["threads"] = min(os.cpu_count() or 1, _MAX_STREAMING_THREADS)
         config["enable_external_file_cache"] = False  # It would grow to the size of the file.
     with duckdb.connect(config=config) as database:
-        database.execute("SET enable_progress_bar = false")
-        yield database
+        try:
+            database.execute("SET enable_progress_bar = false")
+            yield database
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # This is what DuckDB makes of Ctrl-C.
+                raise
+            raise KeyboardInterrupt from None
 
 
 def fetch(database: Any, sql: str, n_rows: int | None) -> Iterator[pd.DataFrame]:

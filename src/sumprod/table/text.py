@@ -5,8 +5,10 @@ Each distinct cell is parsed once, and the results are spread over the rows by c
 
 import re
 from collections.abc import Collection, Hashable, Sequence
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +53,8 @@ def distinct(series: pd.Series) -> tuple[IntArray, list[Any]]:
 
 def stripped(cells: Sequence[Any]) -> list[Any]:
     """Return the cells without the space around text."""
+    with suppress(TypeError):  # Three times as quick, where all are text.
+        return list(map(str.strip, cells))
     return [cell.strip() if isinstance(cell, str) else cell for cell in cells]
 
 
@@ -63,7 +67,7 @@ def as_numbers(
     name: Hashable, cells: Sequence[Any], decimal: str | None, *, codes: bool = False
 ) -> tuple[FloatArray, str | None]:
     """Return each cell's number or NaN, and the decimal mark if the text settles it."""
-    is_text = np.array([isinstance(cell, str) for cell in cells], dtype=bool)
+    is_text = np.fromiter(map(isinstance, cells, repeat(str)), bool, len(cells))
     texts = cells if is_text.all() else [cell for cell in cells if isinstance(cell, str)]
     numbers = np.full(len(cells), np.nan)
     for position in np.flatnonzero(~is_text).tolist():
@@ -72,8 +76,9 @@ def as_numbers(
 
     with_point = parse_numbers(texts, ".", codes=codes)
     numbers[is_text] = with_point
-    if not any("," in text for text in texts):
-        if not any("." in text for text in texts):
+    joined = "".join(texts)
+    if "," not in joined:
+        if "." not in joined:
             return numbers, None
         if any(re.fullmatch(r"-?\d*\.(?:\d\d?|\d{4,})", text) for text in texts):
             return numbers, "."
@@ -119,11 +124,11 @@ def split_gaps(
     codes: IntArray, cells: Sequence[Any], gaps: Collection[Any]
 ) -> tuple[IntArray, list[Any]]:
     """Remove the cells that are in `gaps`, and give their rows code -1."""
-    kept: BoolArray = np.array([cell not in gaps for cell in cells], dtype=bool)
+    kept: BoolArray = ~np.fromiter(map(gaps.__contains__, cells), bool, len(cells))
     if kept.all():
         return codes, list(cells)
     renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-    return renumbered[codes], [cell for cell in cells if cell not in gaps]
+    return renumbered[codes], list(compress(cells, kept))
 
 
 def interpret(

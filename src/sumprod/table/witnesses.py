@@ -5,7 +5,6 @@ such as "is no number with a decimal point". The first cell with each trait is k
 column, read below these witnesses, then gets the type and the values that it has in the whole.
 """
 
-import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -21,6 +20,7 @@ from sumprod.table.typed import HEAD_ROWS, gap_numbers
 
 # A trait, and whether each cell has it. An iterator is not run once its trait has a witness.
 Traits = Iterator[tuple[Hashable, Any]]
+_PROBE = 30
 _INTEGER_BOUNDS = (-(2**63), 2**63, 2**64)
 
 
@@ -40,11 +40,12 @@ class Witnesses:
         """Take in the column's next rows."""
         self._cells += column.iloc[: max(0, HEAD_ROWS - len(self._cells))].tolist()
         if self.dtype == object:
-            texts = ["" if cell is None else cell for cell in pd.unique(column.to_numpy())]
-            texts = stripped(texts)
+            texts = stripped([cell or "" for cell in pd.unique(column.to_numpy()).tolist()])
             gaps = MEASUREMENT_GAPS | self._gaps
             observed = [text for text in texts if text not in gaps]
             self._keep(texts, self._label_traits(texts))
+            # A few cells rule out most readings, and so spare the others from being parsed.
+            self._keep(observed, self._value_traits(observed[:_PROBE]))
             self._keep(observed, self._value_traits(observed))
         elif self.dtype.kind == "f":
             self._keep(column.array, self._size_traits("converted", column.to_numpy()))
@@ -83,7 +84,8 @@ class Witnesses:
             yield from self._date_traits(texts)
 
     def _number_traits(self, texts: Sequence[str]) -> Traits:
-        has_marks = re.search("[.,]", "".join(texts))
+        joined = "".join(texts)
+        has_marks = "." in joined or "," in joined
         readings = {
             mark: parse_numbers(texts, mark if has_marks else ".")
             for mark in ".,"
