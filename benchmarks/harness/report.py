@@ -9,8 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers import THREADS
-
 
 def print_row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
@@ -62,4 +60,4 @@ def print_summary(*claims: str, peers: Iterable[str] = ()) -> None:
     ours = [f"{name} {version(name)}" for name in ("sumprod", "numpy", "numba")]
     versions = ", ".join([f"Python {platform.python_version()}", *ours, *sorted(peers)])
     print("\n" + " ".join(claims))
-    print(f"\n{processor()}, {THREADS} threads on {os.cpu_count()} cores; {versions}.")
+    print(f"\n{processor()}, {os.cpu_count()} cores; {versions}.")

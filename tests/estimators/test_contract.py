@@ -142,7 +142,7 @@ def test_an_unfitted_model_says_so(new_model, shop):
         (lambda m: m.probability({"price": "cheap"}), "takes a number"),
         (lambda m: m.probability("price > 2"), "must be a dict"),
         (lambda m: m.sample(2.5), "whole number"),
-        (lambda m: m.sample(10**10), "in batches"),
+        (lambda m: m.sample(10**10), "output="),
         (lambda m: m.sample(random_state="one"), "random_state"),
     ],
 )

@@ -1,5 +1,6 @@
 """The Bayesian sum-product network as an estimator."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes import revising
 from sumprod.bayes.fit import Fit, fit_posterior
+from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.settings import Settings
 from sumprod.bayes.shapes import Given
 from sumprod.circuit.circuit import Circuit
@@ -187,6 +189,10 @@ class BayesianSPN(DensityModel):
 
     def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
         self._take(coding, unpack_fit(stored, archive, coding.columns))
+        if self.structure is None:  # The file has a given structure only as the draws' layers.
+            prior, draws, _ = self._fit.posterior
+            one_draw = Posterior(prior, draws[:1], np.ones(1)).predictive()
+            self.structure = replace(one_draw, schema=coding.schema)
 
     @property
     def _fit(self) -> Fit:

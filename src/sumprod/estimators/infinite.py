@@ -12,6 +12,7 @@ from sumprod.circuit.circuit import Circuit
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
+from sumprod.estimators.large import in_memory
 from sumprod.estimators.training import read_training
 from sumprod.fitting.rows import fingerprint
 from sumprod.nonparametric.fit import Fit, fit_trees
@@ -66,6 +67,7 @@ class _InfiniteModel(DensityModel):
         """Learn from a table as it is. A weight must be a whole number: the copies of its row."""
         settings, rng = self._settings(), generator(self.random_state)
         plain, thesis = settings.leaf_prior != "learned", settings.leaf_prior == "thesis"
+        X = in_memory(X, type(self).__name__)
         with self._running("Fitting") as runner:
             coding, cells, weights, domains = read_training(
                 X, sample_weight, self.column_types, self.model_missing, plain, runner.workers

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.estimators.coding import Coding
@@ -14,7 +13,6 @@ from sumprod.estimators.sessions import Session, keeping
 from sumprod.estimators.training import Training
 from sumprod.fitting.epochs import Schedule, Trained, train
 from sumprod.fitting.network import Network
-from sumprod.queries.rows import Runner
 from sumprod.storage.archive import Archive
 from sumprod.storage.networks import pack_network, unpack_network
 from sumprod.storage.records import require, typed
@@ -23,17 +21,13 @@ _TRACE = ("log_likelihood", "objective", "held_out")
 
 
 class NetworkModel(DensityModel):
-    """A subclass's `fit` ends in `_train` or `_take`."""
+    """A subclass's `fit` ends in `_learn` or `_take`."""
 
     def _schedule(self) -> Schedule:
         known = self.get_params(deep=False)
         return Schedule(
             **{name: known[name] for name in Schedule._fields if name in known}
         ).checked()
-
-    def _train(self, training: Training, start: Network, rng: Generator, runner: Runner) -> Self:
-        coding, cells, weights, _ = training
-        return self._take(coding, train(start, cells, weights, self._schedule(), rng, *runner))
 
     def _learn(self, training: Training, start: Network, job: Session) -> Self:
         coding, cells, weights, _ = training

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -21,13 +21,6 @@ from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.predictive import LEAST_SHARE, Mixture, joined_column
 from sumprod.leaves.variables import Variables, padded_size
 
-FAMILIES = ("bernoulli", "categorical", "gaussian", "binomial", "poisson", "exponential")
-KINDS: dict[str, Literal["real", "integer"]] = {  # of column, for each plain numeric family
-    "gaussian": "real",
-    "exponential": "real",
-    "binomial": "integer",
-    "poisson": "integer",
-}
 LEAST_SPREAD = 0.01
 MOST_COUNT = 10**5  # of a binomial's trials and a Poisson's mean
 
