@@ -1,0 +1,1 @@
+"""Finding groups of rows from their induced trees (Trapp et al. 2016, section 3)."""
