@@ -81,7 +81,7 @@ def test_a_regressor_predicts_its_own_targets(cli, penguins, tmp_path, targets):
 def test_a_classifier_predicts_its_own_target(cli, penguins, tmp_path):
     table, path = sumprod.read_table(penguins), tmp_path / "model.spn"
     inputs = table.drop(columns="species")
-    model = sumprod.SPNClassifier(n_epochs=2, random_state=0, n_jobs=1)
+    model = sumprod.SPNClassifier(max_iter=2, random_state=0, n_jobs=1)
     model.fit(inputs[::4], table["species"][::4]).save(path)
     outcome = cli("predict", path, penguins)
     rows = outcome.table()
