@@ -21,6 +21,7 @@ from sumprod.estimators.arguments import generator, require_count
 from sumprod.estimators.coding import Coding, warn_of_extrapolation
 from sumprod.estimators.conditions import is_point
 from sumprod.estimators.distribution import Distribution
+from sumprod.estimators.groups import Groups, find_groups
 from sumprod.estimators.model import Model
 from sumprod.estimators.numeric import numeric_moments
 from sumprod.estimators.streaming import Stream, open_for, streamed
@@ -166,6 +167,10 @@ class DensityModel(DensityMixin, Model):
             surprises = rows.surprise(self.circuit_, cells, runner)
         names = [column.name for column in self.schema_.modelled]
         return like(X, surprises[:, : len(names)], names)
+
+    def groups(self, X: Any, n_groups: int | None = None, random_state: Any = 0) -> Groups:
+        """Find groups of rows with similar induced trees, and say what sets each apart."""
+        return find_groups(self, X, n_groups, random_state)
 
     def sample(
         self,
