@@ -35,7 +35,7 @@ CLASSES = {
     "ionosphere": ("classification/ionosphere.csv", -1, []),
     "diabetes": ("small/chemical_diabetes.csv", -1, []),
 }
-N_SEEDS, N_DOCUMENTS, N_WORDS = 5, 1500, 100
+N_SEEDS, N_DOCUMENTS, N_WORDS, N_TOPICS = 5, 1000, 60, 8
 
 
 def peer_labels(numbers: np.ndarray, n_groups: int) -> list[np.ndarray]:
@@ -112,16 +112,17 @@ def words(options: argparse.Namespace) -> None:
     documents = shuffled(load_binary(options.data, "cr52")[0])[:N_DOCUMENTS]
     common, rare = np.split(np.argsort(-documents.mean(axis=0), kind="stable"), [N_WORDS])
     table = pd.DataFrame(documents[:, common], columns=[f"word{j}" for j in common])
-    model, seconds, _ = cpu_timed(InfiniteSPT(column_types="binary", **COMMON).fit, table)
-    free = model.groups(table)
-    print(f"Fitted in {seconds:.0f} s.", free, "", sep="\n")
+    model = InfiniteSPT(n_chains=2, n_sweeps=60, n_draws=3, column_types="binary", **COMMON)
+    seconds = cpu_timed(model.fit, table).seconds
+    free, told = model.groups(table), cpu_timed(model.groups, table, N_TOPICS)
+    print(f"Fitted in {seconds:.0f} s, grouped in {told.seconds:.0f} s.", told.value, "", sep="\n")
     print_header("groups", "InfiniteSPT", "k-means", "Ward")
-    for n_groups in sorted({len(free.sizes), 8}):
-        groups = model.groups(table, n_groups)
+    for groups in (free, told.value):
+        n_groups = len(groups.sizes)
         found = [groups.labels, *peer_labels(table.to_numpy(float), n_groups)]
         print_row(n_groups, *(f"{gain_on_other_words(z, documents[:, rare]):.2f}" for z in found))
     if options.figures:
-        draw_words(table.to_numpy(), model.groups(table, 8), options.figures / "groups-words.png")
+        draw_words(table.to_numpy(), told.value, options.figures / "groups-words.png")
 
 
 def draw_words(marks: np.ndarray, groups, path: Path) -> None:

@@ -38,7 +38,7 @@ def cluster(
 
     def placed(model: Any, table: Any) -> Any:
         labels, embedding = sorter.place(model, table)
-        counts.append(sorter.count(labels))
+        counts.append(sorter.sizes(labels))
         return with_columns(table, {"group": labels, "embedding": embedding})
 
     write(stream.answers(placed, "Grouping"), output)

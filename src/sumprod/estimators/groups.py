@@ -56,7 +56,7 @@ class Sorter(NamedTuple):
         with model._running("Grouping") as runner:
             return self.grouping.place(cells, runner)
 
-    def count(self, labels: IntArray) -> IntArray:
+    def sizes(self, labels: IntArray) -> IntArray:
         return np.bincount(labels, minlength=self.grouping.n_groups)
 
 
@@ -70,7 +70,7 @@ def find_groups(model: "DensityModel", X: Any, n_groups: int | None, random_stat
         cells = model._coding.cells(X)
         sorter = _sorter(model, len(cells), cells.__getitem__, n_groups, random_state)
         labels, embedding = sorter.place_cells(model, cells)
-    return Groups(labels, embedding, sorter.count(labels), sorter.descriptions)
+    return Groups(labels, embedding, sorter.sizes(labels), sorter.descriptions)
 
 
 def stream_sorter(stream: Stream, n_groups: int | None, random_state: Any) -> Sorter:
@@ -100,9 +100,12 @@ def _sorter(
     n_described = np.clip(_DESCRIBED_CELLS // len(coding.columns), MOST_LINKED, _DESCRIBED_ROWS)
     cells = read(rng.choice(n_rows, min(n_rows, n_described), replace=False))
     with model._running("Finding groups") as runner:
-        linked, half = cells[:MOST_LINKED], runner.share(0.5)
-        grouping = find_grouping(model.circuit_, _is_ensemble(model), linked, n_groups, rng, half)
-        labels, _ = grouping.place(cells, half)
+        linked, others = np.split(cells, [MOST_LINKED])
+        part = len(linked) / len(cells)
+        grouping, labels = find_grouping(
+            model.circuit_, _is_ensemble(model), linked, n_groups, rng, runner.share(part)
+        )
+        labels = np.append(labels, grouping.place(others, runner.share(1 - part))[0])
     texts = describe(coding.schema.modelled, coding.flagged, cells, labels, grouping.n_groups)
     return Sorter(grouping, texts)
 

@@ -58,8 +58,8 @@ def find_grouping(
     n_groups: int | None,
     rng: Generator,
     runner: Runner,
-) -> Grouping:
-    """Link these rows, at most `MOST_LINKED`. Groups are numbered from the largest."""
+) -> tuple[Grouping, IntArray]:
+    """Link these rows, at most `MOST_LINKED`, and return their labels too, 0 the commonest."""
     vectors = TreeVectors(circuit, is_ensemble, rng)
     found = vectors.of(cells, runner)
     usage = found.mean(axis=0, dtype=float)
@@ -79,7 +79,7 @@ def find_grouping(
     line *= -1 if (found[labels == 0].mean(axis=0) / rarity @ line) > 0 else 1
     axes = np.hstack([line, axes * rarity[:, None]])
     distinct, first = np.unique(points, axis=0, return_index=True)
-    return Grouping(vectors, axes, usage @ axes, KDTree(distinct), labels[first])
+    return Grouping(vectors, axes, usage @ axes, KDTree(distinct), labels[first]), labels
 
 
 def _principal_axes(centred: FloatArray, n: int, rng: Generator) -> tuple[FloatArray, FloatArray]:

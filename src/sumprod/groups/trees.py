@@ -15,7 +15,7 @@ from numpy.random import Generator
 
 from sumprod.arrays import BoolArray, FloatArray
 from sumprod.circuit.circuit import Circuit, Terms
-from sumprod.circuit.layers import new_layers, starts
+from sumprod.circuit.layers import edge_sizes, new_layers, starts
 from sumprod.engine.layout import LEAF, NO_LAYER, PRODUCT, SUM, parent_of_edges
 from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.queries import passes
@@ -42,7 +42,9 @@ def _side_by_side(circuit: Circuit) -> Circuit:
         right=np.r_[layers.right, sums[1:]],
     )
     weights, own = circuit.weights.copy(), slice(layers.weight_start[root], None)
-    weights[own] = np.maximum(weights[own], 1e-12)  # An input of weight 0 would zero them all.
+    weights[own] += 1e-12  # An input of weight 0 would zero them all.
+    sizes = edge_sizes(layers)[-n_inputs:]
+    weights[own] /= np.repeat(np.add.reduceat(weights[own], starts(sizes)[:-1]), sizes)
     start = np.pad(circuit.terms.start, (0, len(ones) - 1), "edge")
     return replace(
         circuit, layers=forest, weights=weights, terms=circuit.terms._replace(start=start)
@@ -76,6 +78,24 @@ def _marked(circuit: Circuit, chosen: BoolArray) -> Circuit:
     )
 
 
+def _use(circuit: Circuit) -> FloatArray:
+    """Return about the share of all trees that pass through each layer."""
+    layers = circuit.layers
+    parent, sizes = parent_of_edges(layers), edge_sizes(layers)
+    is_sum, share = layers.kind[parent] == SUM, np.ones(len(parent))
+    before = starts(sizes * is_sum)[:-1]
+    within = layers.weight_start[parent] + before - before[layers.edge_start[parent]]
+    totals = np.r_[0, circuit.weights.cumsum()]  # A layer's first unit stands for all of them.
+    share[is_sum] = totals[(within + sizes)[is_sum]] - totals[within[is_sum]]
+    use = [0.0] * len(layers.kind) + [0.0]  # The last is for `NO_LAYER`.
+    use[-2] = 1.0
+    edges = (field[::-1].tolist() for field in (parent, layers.left, layers.right, share))
+    for above, left, right, part in zip(*edges, strict=True):
+        use[left] += use[above] * part
+        use[right] += use[above] * part
+    return np.array(use[:-1])
+
+
 class TreeVectors:
     """The vectors of one circuit. Of a large one, they cover a sample of the layers most used.
 
@@ -94,15 +114,12 @@ class TreeVectors:
         chosen = np.zeros(len(layers.kind) + 1, bool)
         chosen[layers.left[edges]] = chosen[layers.right[edges]] = True
         chosen = chosen[:-1]
+        if layers.width @ chosen > MOST_UNITS:
+            order = np.flatnonzero(chosen)
+            order = order[np.argsort(-_use(circuit)[order] / rng.random(len(order)))]
+            chosen[order[starts(layers.width[order])[:-1] >= MOST_UNITS]] = False
         chosen[-1] = True  # The root is in every tree, which gives the others their scale.
         self._circuit = _marked(circuit, chosen)
-        if layers.width @ chosen > MOST_UNITS:
-            blank, widths = np.full((1, len(circuit.columns)), np.nan), layers.width[chosen]
-            use = np.add.reduceat(self.of(blank, Runner())[0], starts(widths)[:-1])
-            order = np.argsort(-use / rng.random(len(use)))
-            late = np.cumsum(widths[order]) - widths[order] > MOST_UNITS
-            chosen[np.flatnonzero(chosen)[order[late]]], chosen[-1] = False, True
-            self._circuit = _marked(circuit, chosen)
 
     @property
     def n_units(self) -> int:
