@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -21,6 +21,12 @@ from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.predictive import LEAST_SHARE, Mixture, joined_column
 from sumprod.leaves.variables import Variables, padded_size
 
+KINDS: dict[str, Literal["real", "integer"]] = {  # of column, for each plain numeric family
+    "gaussian": "real",
+    "exponential": "real",
+    "binomial": "integer",
+    "poisson": "integer",
+}
 LEAST_SPREAD = 0.01
 MOST_COUNT = 10**5  # of a binomial's trials and a Poisson's mean
 
