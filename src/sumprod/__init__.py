@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sumprod import plot as plot
     from sumprod.circuit.circuit import Circuit as Circuit
     from sumprod.cluster.client import on_cluster as on_cluster
     from sumprod.errors import SumprodError as SumprodError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from sumprod.estimators.safe_classifier import SafeSPNClassifier as SafeSPNClassifier
     from sumprod.estimators.shapes import compare_shapes as compare_shapes
     from sumprod.estimators.spn import SPN as SPN
+    from sumprod.report.writing import write_report as write_report
     from sumprod.table.read import read_table as read_table
     from sumprod.table.stream import open_table as open_table
     from sumprod.table.write import write_table as write_table
@@ -54,16 +56,19 @@ _HOMES = {
     "on_cluster": "cluster.client",
     "open_table": "table.stream",
     "read_table": "table.read",
+    "write_report": "report.writing",
     "write_table": "table.write",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("sumprod.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'sumprod' has no attribute {name!r}")
     return getattr(import_module(f"sumprod.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*_HOMES, "__version__"]
+    return [*_HOMES, "plot", "__version__"]

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import sumprod
+from sumprod.cli.cluster import cluster
 from sumprod.cli.fit import fit
 from sumprod.cli.impute import impute
 from sumprod.cli.info import info
@@ -17,6 +18,7 @@ from sumprod.cli.messages import complain, notes_on_stderr, say
 from sumprod.cli.options import with_groups
 from sumprod.cli.predict import predict
 from sumprod.cli.query import query
+from sumprod.cli.report import report
 from sumprod.cli.sample import sample
 from sumprod.cli.score import score
 from sumprod.errors import SumprodError
@@ -30,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (fit, info, score, impute, sample, query, predict):
+for command in (fit, info, score, impute, sample, query, predict, cluster, report):
     app.command()(with_groups(command))
 
 

@@ -1,7 +1,9 @@
 """What every estimator has: a schema, threads and progress, and a model file."""
 
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sumprod.estimators import loading
 from sumprod.estimators.coding import Coding
+from sumprod.estimators.display import model_html
 from sumprod.estimators.progress import running
 from sumprod.queries.rows import Runner
 from sumprod.storage.archive import Archive
@@ -28,6 +31,15 @@ class Model(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_  # It is absent if scikit-learn is set to display text.
+        return partial(model_html, self) if "schema_" in self.__dict__ else diagram
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self)} | html
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `sumprod.load` reads."""

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import pandas as pd
 
 from sumprod.errors import SumprodError
+from sumprod.markup import for_notebook, grid, tag
 from sumprod.table.dates import STEPS, is_zone
 
 Kind: TypeAlias = Literal["binary", "category", "ordinal", "integer", "real", "datetime", "ignore"]
@@ -22,6 +23,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 LEVEL_KINDS = ("binary", "category", "ordinal")
 MAX_COLUMNS = 20_000
 MAX_LEVELS = 10_000
+_COLUMNS_SHOWN = 200
 
 DTYPES = frozenset(
     {"", "bool", "boolean", "object", "str", "string", "category", "ordered", "date"}
@@ -108,7 +110,13 @@ class Schema:
         return pd.DataFrame(rows, columns=["column", "kind", "levels", "note"]).set_index("column")
 
     def __repr__(self) -> str:
-        return self.summary(200, "to_frame()")
+        return self.summary(_COLUMNS_SHOWN, "to_frame()")
+
+    def _repr_html_(self) -> str:
+        rows = [(c.name, c.kind, details(c)) for c in self.columns[:_COLUMNS_SHOWN]]
+        n_more = len(self.columns) - len(rows)
+        rest = [tag("p", f"... and {n_more:,} more; see to_frame()")] if n_more else []
+        return for_notebook(grid(("column", "kind", "details"), rows), *rest)
 
     def summary(self, limit: int = MAX_COLUMNS, rest: str = "") -> str:
         """Return a line for each of the first `limit` columns, and point to `rest` for others."""

@@ -1,0 +1,1 @@
+"""One HTML page that tells an analyst what a model found in a table."""
