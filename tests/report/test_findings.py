@@ -98,6 +98,14 @@ def test_tiny_arrays(words, shape):
     assert text.startswith(f"What the model found in the table {shape[0]} row")
 
 
+def test_durations_and_a_wild_value(words, table):
+    rows = pd.DataFrame({"wait": pd.to_timedelta(abs(table["weight"]), "h"), "tip": table["tip"]})
+    model = LearnSPN(**SEEDED).fit(rows)
+    rows.loc[6, "tip"] = 1e300
+    text = words(model, rows)
+    assert "oddest is row 7." in text and "tip is 1e+300" in text and " days " in text
+
+
 def test_absent_columns_and_unseen_levels_are_noted(words, model, table):
     with pytest.warns(SumprodWarning, match="Absent") as caught:
         text = words(model, table.drop(columns="tip").replace("mall", "stall"))

@@ -123,7 +123,8 @@ def given_text(given: Mapping[Hashable, Any] | None) -> str:
 
 def _condition(condition: Any) -> str:
     if isinstance(condition, Not):
-        return f"not {_condition(condition.condition).removeprefix('= ')}"
+        inner = _condition(condition.condition).removeprefix("= ")
+        return f"not {inner}" if is_point(condition.condition) else f"not ({inner})"
     if isinstance(condition, Between):
         low = f"{'>' if condition.exclude_low else '≥'} {plain_level(condition.low)}"
         high = f"{'<' if condition.exclude_high else '≤'} {plain_level(condition.high)}"

@@ -23,6 +23,7 @@ code { background: #f0f2f4; padding: 0 .25em; border-radius: 3px }
 summary { cursor: pointer; color: #175a94; margin: .75rem 0 }
 table { border-collapse: collapse; font-size: .9rem; margin: .5rem 0 }
 th, td { padding: .3rem 1.25rem .3rem 0; vertical-align: top; border-bottom: 1px solid #e4e8ec }
+td { max-width: 34rem }
 th { border-bottom-color: #8d96a0 }
 td ul { margin: 0; padding: 0; list-style: none }
 figure { margin: .75rem 0 0; break-inside: avoid }
@@ -69,7 +70,7 @@ def folded(summary: str, *content: object) -> Html:
 
 def named(names: Sequence[object], limit: int = 4) -> Html:
     """Return "a, b and c" in bold, or the first few and how many more."""
-    items: list[object] = [tag("b", name) for name in names[:limit]]
+    items: list[object] = [tag("b", shortened(name, 60)) for name in names[:limit]]
     items += [f"{len(names) - limit:,} more"] * (len(names) > limit)
     parts = [part for item in items[:-1] for part in (item, ", ")]
     return joined([*parts[:-1], " and " * bool(parts), *items[-1:]])

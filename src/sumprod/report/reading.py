@@ -55,7 +55,7 @@ def reading(subject: Subject) -> Section:
 
 def _row(subject: Subject, column: Column) -> list[object]:
     """Nothing is read from a column that was set aside: it may name people."""
-    head = [tag("b", column.name), _KINDS[column.kind]]
+    head = [named([column.name]), _KINDS[column.kind]]
     if column.kind == "ignore":
         return [*head, "", column.note]
     cells, facts = subject.observed(subject.model.schema_.position(column.name)), [details(column)]

@@ -46,7 +46,8 @@ def relations(subject: Subject) -> Section:
         p(
             "Dependence runs from 0, where one column says nothing of the other, to 1, where it "
             "fixes it. It reads like a correlation, but also sees curves and categories. It is no "
-            "proof of cause: two columns may both follow a third. Dark blocks go together."
+            "proof of cause: two columns may both follow a third. Dark blocks go together. In a "
+            "table of a few hundred rows, a weak link may be chance."
         ),
         picture(partial(maps.draw, strengths), (side + 0.9, side), "The dependence of every pair"),
     ]
