@@ -14,7 +14,7 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md", "docs/large-tables.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -19,21 +19,21 @@ def check_table_output(output: Path | None, *inputs: Path) -> str:
     from sumprod.table.write import output_format, refuse_overwriting
 
     if output is not None:
-        _check_place(output, inputs)
+        check_place(output, inputs)
         for folder in filter(Path.is_dir, map(Path.expanduser, inputs)):
             refuse_overwriting(output, folder)
     return output_format(output)
 
 
 def check_model_output(output: Path, table: Path) -> None:
-    _check_place(output, (table,))
+    check_place(output, (table,))
     if output.suffix.lower() in _TABLE_SUFFIXES:
         raise SumprodError(
             f"{str(output)!r} is a name for a table, and fit writes a model. End it in .spn."
         )
 
 
-def _check_place(output: Path, inputs: tuple[Path, ...]) -> None:
+def check_place(output: Path, inputs: tuple[Path, ...]) -> None:
     name, folder = repr(str(output)), output.resolve().parent
     sources = [path.expanduser() for path in inputs]
     if output.exists() and any(path.exists() and output.samefile(path) for path in sources):

@@ -8,7 +8,7 @@ from typer import Option
 import sumprod
 from sumprod.cli.inputs import open_model
 from sumprod.cli.options import Jobs, ModelPath, Reading, TablePath, chosen
-from sumprod.cli.outputs import _check_place
+from sumprod.cli.outputs import check_place
 
 
 def report(
@@ -23,6 +23,6 @@ def report(
     It shows how the columns were read, the fit against the data, what depends on what, groups, the
     oddest rows, and whether to spend more effort. It needs Matplotlib.
     """
-    _check_place(output, (model_path, table_path))
+    check_place(output, (model_path, table_path))
     model = open_model(model_path, jobs)
     sumprod.write_report(model, sumprod.open_table(table_path, **chosen(reading)), output)

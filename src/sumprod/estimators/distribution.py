@@ -10,6 +10,7 @@ from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.errors import SumprodError
 from sumprod.estimators.answers import Interval
+from sumprod.estimators.display import distribution_html
 from sumprod.estimators.numeric import leaf_moments, ordering_numbers
 from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.queries.conditional import Conditional
@@ -39,6 +40,9 @@ class Distribution:
     ) -> None:
         self.column, self._conditional, self._table = column, conditional, table
         self._parameter_draws = parameter_draws
+
+    def _repr_html_(self) -> str | None:
+        return distribution_html(self)
 
     def __repr__(self) -> str:
         head = f"Distribution of {self.column.name!r}"

@@ -10,6 +10,7 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.checks import require_whole
 from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
+from sumprod.estimators.display import groups_html
 from sumprod.estimators.streaming import Stream, open_for
 from sumprod.groups.clustering import MOST_GROUPS, MOST_LINKED, Grouping, find_grouping
 from sumprod.groups.describing import describe
@@ -29,6 +30,9 @@ class Groups:
     embedding: FloatArray  # (n_rows,) rows with similar induced trees lie close together
     sizes: IntArray  # (n_groups,)
     descriptions: list[str]
+
+    def _repr_html_(self) -> str:
+        return groups_html(self)
 
     def __repr__(self) -> str:
         return summary(self.sizes, self.descriptions)

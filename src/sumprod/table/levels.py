@@ -24,6 +24,8 @@ def plain_level(cell: Any) -> Level:
         return bool(cell)
     if isinstance(cell, date | np.datetime64):
         return str(pd.Timestamp(cell)).removesuffix(" 00:00:00")
+    if isinstance(cell, np.timedelta64):  # NumPy counts it among its integers.
+        return str(pd.Timedelta(cell))
     if isinstance(cell, int | np.integer):
         return int(cell)
     if isinstance(cell, float | np.floating | Decimal) and math.isfinite(cell):
