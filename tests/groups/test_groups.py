@@ -94,6 +94,15 @@ def test_more_groups_divide_fewer(model, table):
     assert_array_equal(abs(few.embedding), abs(many.embedding))
 
 
+def test_groups_that_share_no_unit_merge_by_likeness():
+    rng = np.random.default_rng(0)
+    cluster = rng.choice(4, 600, p=[0.4, 0.1, 0.3, 0.2])
+    far = np.repeat(20 * (cluster[:, None] // 2), 4, axis=1)
+    cells = np.c_[far, 20 * (cluster % 2)] + rng.normal(size=(600, 5))
+    model = sumprod.InfiniteGMM(n_chains=1, n_sweeps=20, n_draws=5, **SEEDED).fit(cells)
+    assert adjusted_rand_score(cluster // 2, model.groups(cells, 2).labels) > 0.95
+
+
 def test_groups_depend_on_neither_threads_nor_the_kind_of_table(model, table):
     expected = model.groups(table)
     found = sumprod.BayesianSPN(**model.get_params() | {"n_jobs": 3}).fit(table)

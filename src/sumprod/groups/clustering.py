@@ -15,6 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.groups.trees import TreeVectors
+from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.queries.rows import Runner
 
 MOST_LINKED = 2000  # rows; Ward's clustering is quadratic in them
@@ -72,7 +73,7 @@ def find_grouping(
     rarity = 1 / np.sqrt(usage + _RARE_ROWS / len(cells) + _RARE_SHARE)
     found *= rarity
     strengths, axes = _principal_axes(found, max(_N_AXES, n_groups or 0), rng)
-    axes = axes * strengths
+    axes = axes * strengths @ _stretch(circuit, cells, found @ axes, strengths)
     points = np.array([row @ axes for row in found])  # One at a time, so equal rows stay equal.
 
     labels = _cut(points, n_groups)
@@ -86,6 +87,31 @@ def _principal_axes(centred: FloatArray, n: int, rng: Generator) -> tuple[FloatA
     seed = int(rng.integers(2**32))
     _, strengths, axes = randomized_svd(centred, min(n, *centred.shape), random_state=seed)
     return strengths, axes.T.astype(float) * (strengths > 0)
+
+
+def _stretch(
+    circuit: Circuit, cells: FloatArray, scores: FloatArray, strengths: FloatArray
+) -> FloatArray:
+    """Return a map of the axes that gives half their weight to what they say of the columns.
+
+    Groups that share no unit are all equally far apart, which would leave the top of the hierarchy
+    to chance. This brings together those whose cells are alike.
+    """
+    unit, told = scores / np.maximum(strengths, _ROUNDING), np.zeros((len(strengths),) * 2)
+    for leaves, x in zip(circuit.columns, cells.T, strict=True):
+        seen = ~np.isnan(x)
+        _, index, counts = np.unique(x[seen], return_inverse=True, return_counts=True)
+        sums, shares = np.zeros((len(counts), len(strengths))), counts / max(seen.sum(), 1)
+        np.add.at(sums, index, unit[seen])
+        sums -= np.outer(shares, sums.sum(axis=0))
+        # A number counts by its rank. Two levels then count the same as two numbers.
+        ranks = shares.cumsum() - shares / 2
+        sums = sums / np.sqrt(8) if isinstance(leaves, LevelLeaves) else ranks[None] @ sums
+        told += sums.T @ sums
+    spread, identity = strengths.astype(float) ** 4, np.eye(len(strengths))
+    if not (of_columns := spread @ told.diagonal()):
+        return identity
+    return np.linalg.cholesky(identity + told * spread.sum() / of_columns)
 
 
 def _cut(points: FloatArray, n_groups: int | None) -> IntArray:
