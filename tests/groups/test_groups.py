@@ -94,9 +94,12 @@ def test_more_groups_divide_fewer(model, table):
     assert_array_equal(abs(few.embedding), abs(many.embedding))
 
 
-def test_groups_that_share_no_unit_merge_by_likeness():
+@pytest.mark.parametrize(
+    "shares", [(0.4, 0.1, 0.3, 0.2), (0.4, 0.3, 0.2, 0.1), (0.4, 0.2, 0.3, 0.1)]
+)
+def test_groups_that_share_no_unit_merge_by_likeness(shares):
     rng = np.random.default_rng(0)
-    cluster = rng.choice(4, 600, p=[0.4, 0.1, 0.3, 0.2])
+    cluster = rng.choice(4, 600, p=shares)
     far = np.repeat(20 * (cluster[:, None] // 2), 4, axis=1)
     cells = np.c_[far, 20 * (cluster % 2)] + rng.normal(size=(600, 5))
     model = sumprod.InfiniteGMM(n_chains=1, n_sweeps=20, n_draws=5, **SEEDED).fit(cells)
