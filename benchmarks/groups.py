@@ -133,11 +133,11 @@ def draw_words(marks: np.ndarray, groups, path: Path) -> None:
     columns = np.lexsort([-np.ptp(rates, axis=0), rates.argmax(axis=0)])
     figure = Figure((8, 3.4), layout="constrained")
     axes, ends = figure.subplots(), groups.sizes.cumsum()
-    axes.imshow(marks[rows][:, columns].T, cmap="Greys", aspect="auto")
+    axes.imshow(marks[rows][:, columns].T, cmap="Greys", aspect="auto", interpolation="nearest")
     axes.vlines(ends[:-1] - 0.5, -0.5, len(columns) - 0.5, "tab:red", linewidth=1)
     axes.set_xticks(ends - groups.sizes / 2, range(len(ends)))
     axes.set(xlabel="documents, by group and then by embedding", ylabel="words", yticks=[])
-    figure.savefig(path, dpi=80)
+    figure.savefig(path, dpi=130)
 
 
 def large(options: argparse.Namespace) -> None:
