@@ -53,6 +53,18 @@ def test_only_an_empty_label_is_unlabelled(cli, tmp_path):
     assert "2 classes; safety margin" in cli("info", tmp_path / "m").out
     found = cli("predict", tmp_path / "m", tmp_path / "t.csv").table()
     assert (found["sign_predicted"] == sign).mean() > 0.95
+    assert list(found)[-2:] == ["p(sign=-1)", "p(sign=1)"]
+
+
+@pytest.mark.parametrize("flags", [["--model", "gp", "--target", "0"], ["--model", "learnspn"]])
+def test_a_table_without_a_header_must_keep_its_columns_in_place(cli, tmp_path, flags):
+    cells = np.random.default_rng(0).normal(size=(40, 3))
+    for name, part in {"all": cells, "moved": cells[:, 1:]}.items():
+        np.savetxt(tmp_path / f"{name}.csv", part, delimiter=",")
+    assert cli("fit", tmp_path / "all.csv", "-o", tmp_path / "m", *flags).status == 0
+    assert "0_predicted" in cli("predict", tmp_path / "m", tmp_path / "all.csv", "--target", 0).out
+    moved = cli("predict", tmp_path / "m", tmp_path / "moved.csv", "--target", 0)
+    assert "lacks column 2" in moved.error()
 
 
 @pytest.mark.parametrize(

@@ -40,9 +40,21 @@ def predict(
     answer = _supervised if is_supervised(stream.model) else _conditional
 
     def predicted(model: Any, table: Any) -> Any:
+        _require_places(model, table, target)
         return with_columns(table, answer(model, table, target, interval))
 
     write(stream.answers(predicted, "Predicting"), output)
+
+
+def _require_places(model: Any, table: Any, target: str | None) -> None:
+    """Without a header, a target that is left out would move the columns after it."""
+    if all(isinstance(name, int) for name in table):
+        places = [c.name for c in model.schema_.columns if str(c.name) != target]
+        if (last := max((at for at in places if isinstance(at, int)), default=0)) >= table.shape[1]:
+            raise SumprodError(
+                f"The table has no header, so columns are matched by place, but it lacks column "
+                f"{last} (counting from 0). Keep every column, and leave unknown cells empty."
+            )
 
 
 def _conditional(model: Any, table: Any, target: str | None, interval: float) -> dict[str, Any]:
@@ -62,8 +74,11 @@ def _supervised(model: Any, table: Any, target: str | None, interval: float) -> 
         raise SumprodError(f"The model predicts {listing(names)}, not {target!r}. Drop --target.")
     inputs = table[[name for name in table if name in model.schema_ or name_key(name) not in keys]]
     if hasattr(model, "classes_"):
-        chances = zip(model.classes_, model.predict_proba(inputs).T, strict=True)
-        return _of_levels(names[0], model.predict(inputs), chances)
+        classes, chances = model.classes_, model.predict_proba(inputs)
+        if classes.dtype.kind == "f" and abs(classes).max() < 2**63:
+            classes = classes.astype("int64")  # Gaps among the labels had made floats of them.
+        best = classes[chances.argmax(axis=1)]
+        return _of_levels(names[0], best, zip(classes, chances.T, strict=True))
     shape, added = (len(table), len(names)), dict[str, Any]()
     means = model.predict(inputs).reshape(shape)
     ends = model.predict_quantiles(inputs, _central(interval)).reshape(*shape, 2)
