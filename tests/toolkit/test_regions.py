@@ -155,3 +155,17 @@ def test_scikit_learn_accepts_it():
 def test_a_bad_graph_says_why(build, message):
     with pytest.raises(SumprodError, match=message):
         SPN(build()).fit([[0, 1], [1, 0]])
+
+
+def test_a_family_for_all_columns_passes_over_text_and_dates(rng):
+    table = pd.DataFrame({"x": rng.normal(size=200), "c": rng.choice(["1", "many"], 200)})
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=200), "D")
+    table["boxed"] = rng.integers(3, size=200).astype(object)
+    model = RandomSPN(leaves="gaussian", max_iter=2, random_state=0).fit(table)
+    assert [column.kind for column in model.schema_.columns] == [
+        "real",
+        "binary",
+        "datetime",
+        "real",
+    ]
+    assert model.schema_["x"].note == model.schema_["boxed"].note == "gaussian"

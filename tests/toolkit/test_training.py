@@ -155,3 +155,16 @@ def test_a_table_in_blocks_gives_the_same_frequencies():
     table = SPN.from_nodes(sprinkler()).sample(1000, random_state=0)
     model = SPN(sprinkler(0.5), block_rows=128, random_state=0).fit(table)
     assert_allclose(model.nodes_.weights[1], np.mean(table["weather"] == "rain"), 1e-5)
+
+
+def test_a_far_value_does_not_cost_the_other_leaf_its_variance(rng):
+    x = rng.normal(2, 1.5, 200)
+    root = 0.9 * Gaussian("x", 0, 1, name="bulk") + 0.1 * Gaussian("x", 1e12, 1e11)
+    bulk = named(SPN(root).fit(pd.DataFrame({"x": [*x, 1e12]})).nodes_)["bulk"]
+    assert_allclose([bulk.mean, bulk.std], [x.mean(), x.std()], rtol=1e-6)
+
+
+def test_only_a_density_model_is_told_to_fit_first():
+    for model, ending in [(SPN(), "Fit it first."), (sumprod.SPNClassifier(), "SPNClassifier.")]:
+        with pytest.raises(SumprodError, match=f"{ending}$"):
+            toolkit.summary(model)

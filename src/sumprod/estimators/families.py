@@ -1,10 +1,11 @@
 """The `leaves` parameter: which plug-in family each column of a table gets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sumprod.arrays import FloatArray
 from sumprod.checks import require_choice
@@ -20,20 +21,23 @@ from sumprod.leaves.parametric import (
     plain_domain,
     usual_choice,
 )
-from sumprod.table.frames import as_frame
+from sumprod.table.frames import Frame, as_frame
 from sumprod.table.infer import infer_schema
 from sumprod.table.schema import Column, name_key
+
+_LOOKED_AT = 1000  # cells of a column of objects, to tell numbers from text
+_FAR = 100  # median deviations
 
 
 def read_parametric(
     table: Any, sample_weight: Any, column_types: Any, leaves: Any, workers: int
 ) -> tuple[Training, Parametric]:
-    """Read a table. `leaves` is a family for every column, or a dict of them by column.
+    """Read a table. `leaves` is a family for every column of numbers, or a dict of them by column.
 
     "auto" follows the column, with its bounds, skew and point masses. A named family is plain.
     """
-    names = as_frame(table).names
-    named = _named(leaves, names)
+    frame = as_frame(table)
+    names, named = frame.names, _named(leaves, frame)
     if named and isinstance(column_types, str):
         column_types = dict.fromkeys(names, column_types)
     if named and isinstance(column_types, Mapping | None):
@@ -67,12 +71,22 @@ def read_parametric(
     return training._replace(domains=domains), Parametric(domains, choices)
 
 
-def _named(leaves: Any, names: Sequence[Any]) -> dict[str, str]:
+def _named(leaves: Any, frame: Frame) -> dict[str, str]:
     """Return the families that are not "auto", by `name_key`."""
-    by_name = leaves if isinstance(leaves, Mapping) else dict.fromkeys(names, leaves)
+    by_name = leaves if isinstance(leaves, Mapping) else dict.fromkeys(frame.names, leaves)
     for family in by_name.values():
         require_choice("leaves", family, ("auto", *KINDS))
+    if isinstance(leaves, str) and leaves != "auto":
+        numbers = [name for j, name in enumerate(frame.names) if _has_numbers(frame.series(j))]
+        by_name = dict.fromkeys(numbers or frame.names, leaves)  # With none, reading says why.
     return {name_key(name): family for name, family in by_name.items() if family != "auto"}
+
+
+def _has_numbers(series: pd.Series) -> bool:
+    if series.dtype.kind in "biufmM":
+        return series.dtype.kind in "biuf"
+    first = series.dropna().iloc[:_LOOKED_AT].astype(object)
+    return bool(pd.to_numeric(first, errors="coerce").notna().all())
 
 
 def _is_aside(kinds: Any, name: Any) -> bool:
@@ -107,5 +121,7 @@ def fitted_domain(family: str, column: Column, cells: FloatArray, trials: float 
     if family == "binomial":
         greatest = max(trials, greatest, 1)
     spread = cells.mean() if family == "exponential" else cells.std()
-    centre = cells.mean().clip(least, greatest)
+    centre, middle = cells.mean().clip(least, greatest), np.median(cells)
+    if family == "gaussian" and abs(centre - middle) > _FAR * np.median(abs(cells - middle)) > 0:
+        centre = middle  # Squares about so far a mean would lose the bulk's variance to rounding.
     return plain_domain(family, *map(float, (least, greatest, centre, spread or 1.0)))

@@ -28,7 +28,7 @@ MAX_NODES = 5 * 10**6
 def circuit_of(source: Any) -> Circuit:
     circuit = getattr(source, "circuit_", source)
     if not isinstance(circuit, Circuit):
-        cure = " Fit it first." if hasattr(source, "fit") else ""
+        cure = " Fit it first." if hasattr(source, "score_samples") else ""
         raise SumprodError(
             "Expected a node, a fitted density model or its circuit_, "
             f"not a {type(source).__name__}.{cure}"
