@@ -72,7 +72,7 @@ def imputed(stream: Stream, draws: int | None, random_state: Any) -> Iterator[pd
         return with_columns(table, {"draw": number}, first=True)
 
     for number in range(1, draws + 1):
-        query = partial(complete, whole._one_draw(rng), number)  # type: ignore[attr-defined]
+        query = partial(complete, whole._one_draw(rng), number)
         yield from stream.answers(query, f"Draw {number} of {draws}")
 
 

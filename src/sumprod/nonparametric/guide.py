@@ -24,7 +24,8 @@ def column_paths(affinity: Affinity, rng: Generator) -> IntArray:
         scope, bit = waiting.pop()
         if len(scope) < 3:  # The sampler parts equal paths at random.
             continue
-        ties, side = similarity[np.ix_(scope, scope)], np.zeros(len(scope), np.int64)
+        ties = similarity[np.ix_(scope, scope)]
+        side: IntArray = np.zeros(len(scope), np.int64)
         if bit >= _LOWEST_CLUSTERED_BIT and len(scope) <= _MOST_CLUSTERED:
             side = group_columns(ties, 2, rng)
         if not side.any():

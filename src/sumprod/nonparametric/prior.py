@@ -11,7 +11,7 @@ from numpy.random import Generator
 from sumprod.arrays import FloatArray
 from sumprod.engine.layout import QUADRATIC
 from sumprod.leaves.domain import Domain
-from sumprod.leaves.gaussian import Gaussian, Normal
+from sumprod.leaves.gaussian import Normal
 from sumprod.leaves.prior import Group, LeafPrior, Option
 
 _LEAF_VARIANCE = 0.1  # on the latent axis, where the whole column has 1, until it is learned
@@ -24,7 +24,8 @@ class NormalNormal(NamedTuple):
     strength: FloatArray
     variance: FloatArray
 
-    statistics = Gaussian.statistics
+    def statistics(self, x: FloatArray) -> FloatArray:
+        return x[..., None] ** np.arange(3)
 
     def posterior(self, statistics: FloatArray) -> "NormalNormal":
         strength = self.strength + statistics[..., 0]

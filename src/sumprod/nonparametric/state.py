@@ -79,7 +79,7 @@ def occupied_groups(state: State) -> Groups:
     of_product = np.empty_like(order)
     of_product[order] = is_first.cumsum() - 1
     n_splits = 2.0 ** (state.sum_size.clip(2, MOST_COUNTED_COLUMNS) - 1) - 1
-    rows = np.bincount(of_product, state.sum_rows[1::2])
+    rows = np.bincount(of_product, state.sum_rows[1::2]).astype(float)
     return Groups(of_product, parent[is_first], rows, n_splits)
 
 
@@ -93,4 +93,6 @@ def empty_state(prior: TreePrior, concentrations: Concentrations) -> State:
     rows, size, level = np.array([[0], [len(prior.domains)], [0]])
     tallies = tuple(np.empty((0, size)) for size in prior.sizes)
     log_tuning = np.zeros((len(prior.form), MOST_FAMILIES))
-    return State(rows, size, level, *[none] * 5, tallies, concentrations, log_tuning)
+    return State(
+        rows, size, level, none, none, none, none, none, tallies, concentrations, log_tuning
+    )

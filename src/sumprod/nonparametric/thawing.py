@@ -43,7 +43,7 @@ def thaw(state: State, prior: TreePrior) -> Tree:
     def spaced(
         values: IntArray, size: int, places: IntArray | None = None, kind: type = np.int32
     ) -> IntArray:
-        padded = np.zeros(size, kind)
+        padded: IntArray = np.zeros(size, kind)
         padded[slice(len(values)) if places is None else places] = values
         return padded
 
@@ -139,7 +139,7 @@ def _columns(prior: TreePrior, log_tuning: FloatArray, room: IntArray) -> Column
     parameters = np.zeros(first[-1])
     for group in prior.groups:
         tuning = np.exp(log_tuning[group.variables, 0])
-        fields = np.column_stack(tuple(group.options[0].family.tuned(tuning)))  # type: ignore[arg-type]
+        fields: FloatArray = np.column_stack(tuple(group.options[0].family.tuned(tuning)))  # type: ignore[arg-type]
         if prior.form_of(group) != QUADRATIC:
             fields = np.column_stack([fields, fields.sum(axis=1)])
         parameters[first[group.variables, None] + np.arange(fields.shape[1])] = fields
@@ -180,8 +180,8 @@ def freeze(tree: Tree, prior: TreePrior, log_tuning: FloatArray, seats: IntArray
     for group, own in zip(prior.groups, leaves_of_groups(prior, first_leaf, n_leaves), strict=True):
         variables = np.repeat(group.variables, n_leaves[prior.column[group.variables]])
         places = _places(prior, tree.columns, leaves.start, variables, leaf[own], group.size)
-        block = leaves.tallies[places]
-        tallies.append(block @ _FROM_CODES if prior.form_of(group) == BINARY else block)
+        found = leaves.tallies[places]
+        tallies.append(found @ _FROM_CODES if prior.form_of(group) == BINARY else found)
     return State(
         sum_rows=sums.rows[node],
         sum_size=sums.size[node],
