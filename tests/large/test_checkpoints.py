@@ -1,3 +1,4 @@
+import errno
 import os
 import signal
 import subprocess
@@ -11,6 +12,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sumprod import BayesianSPN, RandomSPN, SumprodError, SumprodWarning
+from sumprod.cli.main import execute
+from sumprod.estimators import sessions
+from sumprod.fitting import epochs, journal
 from sumprod.fitting.journal import Journal
 from tests.large.conftest import MODELS
 
@@ -79,16 +83,17 @@ def test_a_fit_with_no_seed_resumes(table, tmp_path, notes):
     assert a.score(table) == b.score(table)
 
 
-@pytest.mark.parametrize("change", ["one cell", "a setting"])
+@pytest.mark.parametrize("change", ["one cell", "one weighted cell", "a setting"])
 def test_another_fits_checkpoint_is_not_used(table, tmp_path, notes, change):
     notes.stop_at, other = 20, table.copy()
+    weights = np.full(len(table), 2.0) if "weighted" in change else None
     with pytest.raises(KeyboardInterrupt):
-        MODELS["trees"]().fit(table, checkpoint=tmp_path / "a")
-    other.loc[4000, "weight"] += change == "one cell"
+        MODELS["trees"]().fit(table, None, weights, checkpoint=tmp_path / "a")
+    other.loc[4000, "weight"] += "cell" in change
     model = MODELS["trees"](n_states=5 if change == "a setting" else None)
     with pytest.warns(SumprodWarning, match="starts afresh"):
-        found = model.fit(other, checkpoint=tmp_path / "a").score(other)
-    assert found == model.fit(other).score(other)
+        found = model.fit(other, None, weights, checkpoint=tmp_path / "a").score(other)
+    assert found == model.fit(other, None, weights).score(other)
 
 
 def test_a_file_that_is_no_checkpoint_is_left_alone(table, tmp_path):
@@ -118,3 +123,63 @@ def test_ctrl_c_leaves_what_was_learned(model, table, tmp_path, notes):
     assert (tmp_path / "a").exists()
     assert model.probability({"shop": "mall"}, given={"weight": 20}) > 0.9
     assert np.isfinite(model.score_samples(table)).all()
+
+
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def press_ctrl_c(*_):
+    raise KeyboardInterrupt
+
+
+def test_a_save_that_fails_does_not_end_the_fit(table, tmp_path, monkeypatch, notes):
+    monkeypatch.setattr(journal, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(sessions, "write_checkpoint", full_disk)
+    with pytest.warns(SumprodWarning, match="No space left") as caught:
+        model = MODELS["em"]().fit(table, checkpoint=tmp_path / "a")
+    assert len(caught) == 1 and model.score(table) == MODELS["em"]().fit(table).score(table)
+    notes.stop_at = notes.n + 2
+    with pytest.raises(KeyboardInterrupt), pytest.warns(SumprodWarning, match="No space left"):
+        model.fit(table, checkpoint=tmp_path / "a")
+
+
+def test_a_checkpoint_must_be_a_plain_file(table, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for path in (tmp_path, tmp_path / "pipe", True):
+        with pytest.raises(SumprodError, match="file"):
+            MODELS["em"]().fit(table, checkpoint=path)
+
+
+@pytest.mark.parametrize("damage", ["cut short", "an array"])
+def test_a_damaged_checkpoint_is_refused_with_its_cure(table, tmp_path, notes, damage):
+    path, notes.stop_at = tmp_path / "a", 3
+    with pytest.raises(KeyboardInterrupt):
+        MODELS["em"]().fit(table, checkpoint=path)
+    content = path.read_bytes()
+    at = content.index(b"entries/0/state 0") + 40
+    path.write_bytes(content[:at] + (b"?" * 8 + content[at + 8 :]) * (damage == "an array"))
+    with pytest.raises(SumprodError, match=r"damaged\. Delete it"):
+        MODELS["em"]().fit(table, checkpoint=path)
+
+
+def test_ctrl_c_in_the_last_epoch_keeps_the_others(table, monkeypatch):
+    monkeypatch.setattr(epochs, "epoch", press_ctrl_c)
+    model = MODELS["em"](block_rows=None)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(table)
+    assert model.n_iter_ == 3
+
+
+def test_the_command_keeps_its_checkpoint_until_the_model_is_saved(table, tmp_path, monkeypatch):
+    """The output is a link to a file elsewhere, as a redirected /dev/stdout is."""
+    table[::10].to_csv(tmp_path / "rows.csv", index=False)
+    (tmp_path / "link").symlink_to(tmp_path / "m.spn")
+    line = ["fit", str(tmp_path / "rows.csv"), "-o", str(tmp_path / "link"), "--model", "random"]
+    line += ["--set", "max_iter=2"]
+    monkeypatch.setattr(journal, "SECONDS_BETWEEN_SAVES", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(RandomSPN, "save", full_disk)
+        assert execute(line) == 1 and (tmp_path / "m.spn.checkpoint").exists()
+    assert execute(line) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["link", "m.spn", "rows.csv"]

@@ -57,8 +57,11 @@ def test_an_address_with_no_scheduler_is_a_clear_error():
         pass
 
 
-@pytest.mark.parametrize(("name", "as_frame"), [("mixture", True), ("em", False)])
+@pytest.mark.parametrize(
+    ("name", "as_frame"), [("mixture", True), ("mixture", False), ("em", False)]
+)
 def test_a_killed_worker_changes_nothing(table, client, monkeypatch, name, as_frame):
+    """A mixture has labels to lose as well as rows."""
     expected, fold, calls = MODELS[name]().fit(table).score(table), stores.ClusterStore.fold, []
     client.wait_for_workers(2)
 

@@ -21,9 +21,10 @@ from sumprod.bayes.settings import Settings
 from sumprod.bayes.shapes import Tree
 from sumprod.bayes.sticks import Base, Mixture
 from sumprod.bayes.tree_clusters import cluster_rows
+from sumprod.fitting.batches import split_rows
 from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.journal import Entry, Interrupted, Journal, Record, resumed
-from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
+from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, fingerprint
 from sumprod.leaves.prior import LeafPrior
 from sumprod.queries.rows import Runner
 
@@ -79,12 +80,8 @@ def separate_rows(
 
     Beyond that, the copies that a piece of a heavy row stands for share their label.
     """
-    pieces = np.ceil(weights / max(weights.sum() / max(_MOST_PIECES, 2 * len(cells)), 1))
-    if (pieces == 1).all():
-        return training_rows(prior, cells, weights, rng, merge=False)
-    whole = np.repeat(np.arange(len(cells)), pieces.astype(np.intp))
-    rows, source = training_rows(prior, cells[whole], (weights / pieces)[whole], rng, merge=False)
-    return rows, whole[source]
+    heaviest = max(weights.sum() / max(_MOST_PIECES, 2 * len(cells)), 1)
+    return split_rows(prior, cells, weights, heaviest, rng)
 
 
 def fit_mixture(

@@ -69,17 +69,19 @@ def fit(
         raise SumprodError(f"--weights does not apply to --model {name}.")
 
     table = sumprod.open_table(table_path, **chosen(reading))
-    names, checkpoint = _lookup(table.names), output.with_name(f"{output.name}.checkpoint")
+    names = _lookup(table.names)
+    checkpoint = _checkpoint_for(output) if "checkpoint" in accepted else None
     column_types = _column_types(types or [], names)
     model.set_params(column_types=column_types or None, random_state=seed, n_jobs=jobs)
     with sumprod.on_cluster(scheduler) if scheduler is not None else nullcontext():
         if "checkpoint" in accepted:
-            kept = checkpoint if output.is_file() or not output.exists() else None
-            _fit_by_blocks(model, table, weights, kept)
+            _fit_by_blocks(model, table, weights, checkpoint)
         else:
             _fit_in_memory(model, table, names, target, weights)
     model.read_options_ = chosen(reading)
     model.save(output)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
 
     say(model.schema_.summary(_COLUMNS_SHOWN, "sumprod info"))
     n_modelled, n_columns = len(model.schema_.modelled), len(model.schema_.columns)
@@ -90,9 +92,19 @@ def fit(
         note(advice)
 
 
+def _checkpoint_for(output: Path) -> Path | None:
+    """A pipe or a device has no folder to keep one in, and /dev/stdout may be a link to a file."""
+    if output.exists() and not output.is_file():
+        return None
+    file = output.resolve() if output.is_symlink() else output
+    return file.with_name(f"{file.name}.checkpoint")
+
+
 def _fit_by_blocks(model: Any, table: Any, weights: str | None, checkpoint: Path | None) -> None:
+    from sumprod.estimators.sessions import Lasting
+
     try:
-        model.fit(table, sample_weight=weights, checkpoint=checkpoint)
+        model.fit(table, sample_weight=weights, checkpoint=checkpoint and Lasting(checkpoint))
     except KeyboardInterrupt:
         if checkpoint and checkpoint.exists():
             note(f"The work so far is in {str(checkpoint)!r}. The same command goes on from there.")

@@ -91,6 +91,6 @@ def _value(text: str) -> Any:
         return [_value(part.strip()) for part in text.split(",")]
     try:
         number = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return words.get(text.lower(), text)
     return number if isinstance(number, int | float | None) else text

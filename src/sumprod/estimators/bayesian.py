@@ -20,10 +20,11 @@ from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
+from sumprod.estimators.large import Tiling
 from sumprod.estimators.sessions import Session, keeping, session
-from sumprod.estimators.structures import implied_types, laid_over, settled
+from sumprod.estimators.structures import _indicators_alone, implied_types, laid_over, settled
 from sumprod.estimators.training import Training, read_more, read_training
-from sumprod.fitting.rows import fingerprint
+from sumprod.fitting.rows import Rows, fingerprint, training_rows
 from sumprod.leaves.domain import is_foreign
 from sumprod.leaves.prior import LeafPrior
 from sumprod.queries.evidence import Evidence
@@ -156,15 +157,23 @@ class BayesianSPN(DensityModel):
             if self.warm_start and hasattr(self, "circuit_"):
                 return self._resume(job, settings)
             start: list[FloatArray | IntArray] = []
+            tile: Tiling = training_rows
             if isinstance(self.structure, str):
                 workers = job.runner.workers
                 training, prior = self._read(job.table, job.weights, workers, job.column_types)
             else:
                 training, prior, given = self._read_given(job)
                 settings = settings._replace(structure=given)
-                start = [*given.scaffold.layers, *given.scopes]
+                start = [
+                    *given.scaffold.layers,
+                    given.scaffold.pins,
+                    *given.scopes,
+                    *(given.guide or ()),
+                ]
+                if len(given.scaffold.pins):
+                    tile = partial(_allowed_rows, given, training.coding)
             coding, cells, weights, _ = training
-            rest = job.begin(training, prior, *start), job.journal
+            rest = job.begin(training, prior, *start, tile=tile), job.journal
             with keeping(partial(self._take, coding)):
                 fit = fit_posterior(prior, cells, weights, settings, job.rng, job.runner, *rest)
             return self._take(coding, fit)
@@ -255,3 +264,20 @@ class BayesianSPN(DensityModel):
         if "draws" not in cache:  # A fixed seed: a model gives one interval for one question.
             cache["draws"] = self._fit.posterior.spread_circuit(np.random.default_rng(0))
         return cache["draws"]
+
+
+def _allowed_rows(
+    given: Given,
+    coding: Coding,
+    prior: LeafPrior,
+    cells: FloatArray,
+    weights: FloatArray,
+    rng: Generator,
+) -> tuple[Rows, IntArray]:
+    """As `training_rows`, without the rows that a structure's indicators rule out."""
+    assert given.guide is not None
+    block = Training(coding, cells, weights, list(prior.domains))
+    circuit, read = _indicators_alone(given, given.guide.weights, block)
+    allowed = np.flatnonzero(score(circuit, Evidence(read), Runner()) > -np.inf)
+    rows, source = training_rows(prior, cells[allowed], weights[allowed], rng)
+    return rows, allowed[source]

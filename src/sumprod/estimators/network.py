@@ -11,6 +11,7 @@ from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
 from sumprod.estimators.sessions import Session, keeping
 from sumprod.estimators.training import Training
+from sumprod.fitting.batches import even_rows
 from sumprod.fitting.epochs import Schedule, Trained, train
 from sumprod.fitting.network import Network
 from sumprod.storage.archive import Archive
@@ -31,7 +32,8 @@ class NetworkModel(DensityModel):
 
     def _learn(self, training: Training, start: Network, job: Session) -> Self:
         coding, cells, weights, _ = training
-        rest = job.begin(training, start.families, *start.scaffold.layers, *start[-2:]), job.journal
+        arrays = *start.scaffold.layers, *start[-2:]
+        rest = job.begin(training, start.families, *arrays, tile=even_rows), job.journal
         with keeping(partial(self._take, coding)):
             trained = train(start, cells, weights, self._schedule(), job.rng, *job.runner, *rest)
         return self._take(coding, trained)

@@ -1,7 +1,8 @@
 """Reading a training table: its schema, its cells and what is known of each column."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ from sumprod.table.schema import Schema, listing
 MAX_TOTAL_WEIGHT = 1e9  # Beyond it the sampler's sums would no longer be exact.
 
 
+class Identifier(str):
+    """As a column's type, "ignore" for a reason that the rows in hand do not show."""
+
+
 class Training(NamedTuple):
     coding: Coding
     cells: FloatArray  # without the rows of weight 0
@@ -34,7 +39,7 @@ def read_training(
     plain: bool,
     workers: int,
 ) -> Training:
-    schema = infer_schema(table, column_types)
+    schema = _with_identifiers(infer_schema(table, column_types), column_types)
     _require_columns(schema, len(as_frame(table)))
     cells = Coding(schema).cells(table)
     flagged = tuple(np.flatnonzero(np.isnan(cells).any(axis=0)).tolist()) if model_missing else ()
@@ -58,6 +63,13 @@ def read_training(
         if column.kind in ("integer", "real")
     }
     return Training(Coding(schema.with_notes(notes), flagged), cells, weights, domains)
+
+
+def _with_identifiers(schema: Schema, column_types: Any) -> Schema:
+    kinds = column_types if isinstance(column_types, Mapping) else {}
+    names = {name for name, kind in kinds.items() if isinstance(kind, Identifier)}
+    columns = (replace(c, note="identifier") if c.name in names else c for c in schema.columns)
+    return replace(schema, columns=tuple(columns)) if names else schema
 
 
 def _report_wild(schema: Schema, domains: Sequence[Domain], cells: FloatArray) -> None:

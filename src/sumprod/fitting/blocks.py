@@ -16,6 +16,7 @@ class Blocks(NamedTuple):
     most_tiles: int  # of a block
     weight: float  # of all the rows
     fingerprint: int
+    checksum: int
     start: float = 0.0
     stop: float = 1.0
     factor: float = 1.0
@@ -23,9 +24,10 @@ class Blocks(NamedTuple):
     @staticmethod
     def of(store: Store, workers: int) -> "Blocks":
         sizes, _ = store.fold(Fold(_measure, _add_sizes), None, workers)
-        marks = store.fingerprints()
+        prints, checksums = zip(*store.identities(), strict=True)
         n_places, most_tiles, weight = sizes or (0, 0, 0.0)
-        return Blocks(store, n_places, most_tiles, weight, all(marks) * sum(marks) % FINGERPRINTS)
+        fingerprint = all(prints) * sum(prints) % FINGERPRINTS
+        return Blocks(store, n_places, most_tiles, weight, fingerprint, sum(checksums))
 
     @property
     def size(self) -> int:

@@ -1,6 +1,6 @@
 """The driver of EM and gradient ascent: batches, stopping, progress and checkpoints."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.random import Generator
 from sumprod.arrays import FloatArray
 from sumprod.engine.streams import new_key
 from sumprod.errors import SumprodError
+from sumprod.fitting.batches import batches, even_rows
 from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.journal import Entry, Interrupted, Journal
 from sumprod.fitting.network import Network
@@ -40,8 +41,13 @@ class _Progress(NamedTuple):
     weight: float = 0.0
     log_prior: float = 0.0  # and the log prior at its start
 
-    def after(self, batch: Rows | Blocks, total: float, rate: float, workers: int) -> "_Progress":
+    def after(
+        self, batch: Rows | Blocks, total: float, rate: float, workers: int, least: float = 0.0
+    ) -> "_Progress":
+        """A batch that weighs less than `least` takes a shorter step."""
         state, found = self.state, batch_statistics(self.state.network, batch, workers)
+        if found.weight < least:
+            rate *= found.weight / least
         return self._replace(
             state=state.step(found, total, rate) if found.weight > 0 else state,
             n_batches=self.n_batches + 1,
@@ -55,6 +61,9 @@ class _Progress(NamedTuple):
         if not self.weight:
             raise SumprodError("The circuit gives every row probability 0, so it cannot learn.")
         return self.log_likelihood / self.weight
+
+    def trained(self, state: Optimizer) -> Trained:
+        return Trained(state.normalised(), np.reshape(self.trace, (-1, 3)))
 
     def entry(self) -> Entry:
         arrays = {
@@ -74,20 +83,12 @@ class _Progress(NamedTuple):
         return _Progress(recalled("state"), recalled("best"), **entry.facts)
 
 
-def _batches(rows: Rows, batch_size: int, rng: Generator) -> Iterator[Rows]:
-    n_tiles = len(rows.cells)
-    n_batches = max(round(n_tiles / -(-batch_size // rows.cells.shape[2])), 1)
-    if n_batches == 1:
-        return iter([rows])
-    return map(rows.tiles, np.array_split(rng.permutation(n_tiles), n_batches))
-
-
 def epoch(
     state: Optimizer, rows: Rows, batch_size: int, rate: float, rng: Generator, workers: int
 ) -> tuple[Optimizer, float]:
     """Pass over the rows once. Return the next state, and their mean score as they were met."""
     progress, total = _Progress(state, state), rows.weights().sum()
-    for batch in _batches(rows, batch_size, rng):
+    for batch in batches(rows, batch_size, rng):
         progress = progress.after(batch, total, rate, workers)
     return progress.state, progress.mean_score()
 
@@ -108,6 +109,7 @@ class _Stage(NamedTuple):
     stochastic: bool
     patience: int
     held_out: Rows | None = None
+    least: float = 0.0  # the weight that a batch needs for a whole step
 
     def has_settled(self, trace: Sequence[Sequence[float]], tol: float) -> bool:
         scores, n = [row[2 if self.held_out else 1] for row in trace], self.patience
@@ -134,7 +136,7 @@ class _Stage(NamedTuple):
                     )
                 rate = schedule.rate(len(now.trace), self.stochastic)
                 for batch in islice(self.batches(len(now.trace)), now.n_batches, None):
-                    now = now.after(batch, self.total, rate, workers)
+                    now = now.after(batch, self.total, rate, workers, self.least)
                     if journal:
                         journal.note({self.name: now.entry()})
                 score = now.mean_score()
@@ -145,7 +147,7 @@ class _Stage(NamedTuple):
                 advance(1 / schedule.max_iter)
         except KeyboardInterrupt:
             kept = now.best if self.held_out and now.trace else now.state
-            raise Interrupted(Trained(kept.normalised(), np.reshape(now.trace, (-1, 3)))) from None
+            raise Interrupted(now.trained(kept)) from None
         return now
 
 
@@ -167,11 +169,12 @@ def train(
     """
     batch_size = schedule.rows_a_batch(len(cells))
     stochastic = batch_size < len(cells)
-    # A full batch has no noise to hide rounding, so it gets double precision.
-    dtype, batch_size = (np.float32, batch_size) if stochastic else (np.float64, 2**62)
+    batch_size = batch_size if stochastic else 2**62
 
     def tiles(index: Any) -> Rows:
-        return training_rows(network.families, cells[index], weights[index], rng, dtype=dtype)[0]
+        own = network.families, cells[index], weights[index], rng
+        # A full batch has no noise to hide rounding, so it gets double precision.
+        return (even_rows(*own) if stochastic else training_rows(*own, dtype=np.float64))[0]
 
     n_held = min(round(len(cells) * schedule.validation_fraction), _MOST_HELD_OUT)
     held = rng.permutation(len(cells)) < n_held * (len(cells) >= _FEWEST_TO_HOLD_OUT)
@@ -182,7 +185,7 @@ def train(
         patience = _PATIENCE_OF_ASCENT
     found = _Stage(
         "rows",
-        lambda number: _batches(rows, batch_size, np.random.default_rng([key, number])),
+        lambda number: batches(rows, batch_size, np.random.default_rng([key, number])),
         rows.weights().sum(),
         stochastic,
         patience,
@@ -191,11 +194,18 @@ def train(
     best = found.best
     if blocks:
         parts = blocks.parts(schedule.batches_of_blocks(blocks.size))
-        stage = _Stage("blocks", lambda _: parts, blocks.weight, len(parts) > 1, 1)
-        found = stage.run(best.normalised(), schedule, workers, advance, journal)
+        # The last batch may have little more than the padding of each block's last tile.
+        least = blocks.weight / len(parts) / 2 if len(parts) > 1 else 0.0
+        stage = _Stage("blocks", lambda _: parts, blocks.weight, len(parts) > 1, 1, least=least)
+        found = stage.run(
+            best.normalised(), schedule, workers, lambda part: advance(part * (1 - share)), journal
+        )
         best = found.best
     elif held_out and found.trace:
         joined: Any = map(np.concatenate, zip(rows, held_out, strict=True))
         rate = schedule.rate(len(found.trace), stochastic)
-        best, _ = epoch(best, Rows(*joined), batch_size, rate, rng, workers)
-    return Trained(best.normalised(), np.reshape(found.trace, (-1, 3)))
+        try:
+            best, _ = epoch(best, Rows(*joined), batch_size, rate, rng, workers)
+        except KeyboardInterrupt:
+            raise Interrupted(found.trained(best)) from None
+    return found.trained(best)

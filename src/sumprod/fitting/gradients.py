@@ -61,7 +61,7 @@ def moved(network: Network, step: FloatArray, parameterisation: str) -> Network:
         weights = weights * np.exp(of_weights)
     if parameterisation != "unnormalised":
         weights = sums.normalised(np.maximum(weights, LEAST_PROBABILITY) * allowed)
-    parameters = network.parameters + of_leaves.reshape(network.parameters.shape)
+    parameters: FloatArray = network.parameters + of_leaves.reshape(network.parameters.shape)
     parameters = network.by_group(lambda family, free: family.clipped(free), parameters)
     return network._replace(weights=weights, parameters=parameters)
 

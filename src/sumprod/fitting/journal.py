@@ -35,7 +35,7 @@ class Journal:
         write: Callable[[dict[str, Entry]], None] | None = None,
     ) -> None:
         self.entries, self._write = dict(entries), write
-        self._lock, self._due = threading.Lock(), time.monotonic() + SECONDS_BETWEEN_SAVES
+        self._lock, self._due = threading.RLock(), time.monotonic() + SECONDS_BETWEEN_SAVES
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Journal, (self.entries,)
@@ -54,8 +54,9 @@ class Journal:
             self.note({name: own for name, own in copy.entries.items() if name.startswith(prefix)})
 
     def save(self) -> None:
-        if self._write and self.entries:
-            self._write(dict(self.entries))
+        with self._lock:
+            if self._write and self.entries:
+                self._write(dict(self.entries))
 
 
 class Record(NamedTuple):

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from functools import partial, reduce
+from functools import reduce
 from operator import getitem
 from typing import Any, NamedTuple, Protocol
 
@@ -14,6 +14,7 @@ import numpy as np
 from sumprod.cluster.client import call, gathered, quiet_about_size, sealed, worker_threads
 from sumprod.engine.blocks import map_blocks
 from sumprod.engine.workspace import lane_rows
+from sumprod.errors import SumprodError
 from sumprod.fitting.rows import Rows
 
 _TILES_A_BLOCK = 2**32  # Tiles are numbered as if every block had so many.
@@ -24,6 +25,7 @@ class Block(NamedTuple):
     number: int
     rows: Rows  # in random order
     fingerprint: int
+    checksum: int  # of the rows and their weights, in order
 
 
 class Fold(NamedTuple):
@@ -47,7 +49,8 @@ class Store(Protocol):
     def fold(self, fold: Fold, marks: Any, workers: int) -> tuple[Any, Any]:
         """Return the sum, or None if it met no rows, and the next marks. The first are None."""
 
-    def fingerprints(self) -> list[int]: ...
+    def identities(self) -> list[tuple[int, int]]:
+        """Return each block's fingerprint and checksum."""
 
     def close(self) -> None: ...
 
@@ -73,8 +76,8 @@ class MemoryStore:
         map_blocks(visit, self.blocks, workers)
         return next(iter(total), None), marks
 
-    def fingerprints(self) -> list[int]:
-        return [block.fingerprint for block in self.blocks]
+    def identities(self) -> list[tuple[int, int]]:
+        return [(block.fingerprint, block.checksum) for block in self.blocks]
 
     def close(self) -> None:
         self.blocks = []
@@ -86,16 +89,31 @@ class DiskStore(MemoryStore):
     def __init__(self, blocks: Iterable[Block]) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._lock, self._offsets = threading.Lock(), dict[int, list[int]]()
-        super().__init__(map(self._write, blocks))
+        try:
+            super().__init__(map(self._write, blocks))
+        except BaseException:  # A traceback that is kept would keep the disk full.
+            self.close()
+            raise
 
     def _write(self, block: Block) -> Block:
         """Return a block whose arrays have the right shapes and take no memory."""
         offsets = self._offsets[block.number] = []
         for field in block.rows:
             offsets.append(self._file.tell())
-            field.tofile(self._file)
+            self._append(field.tobytes())
         shapes: Any = (np.broadcast_to(np.zeros((), f.dtype), f.shape) for f in block.rows)
         return block._replace(rows=Rows(*shapes))
+
+    def _append(self, content: bytes) -> None:
+        left = memoryview(content)
+        try:
+            while left:
+                left = left[self._file.write(left) :]
+        except OSError as error:
+            raise SumprodError(
+                f"The encoded rows cannot be kept in {tempfile.gettempdir()!r} ({error.strerror}). "
+                "Free some space, or set TMPDIR to a folder on a larger disk."
+            ) from None
 
     def read(self, block: Block, tiles: slice) -> Rows:
         fields: list[Any] = []
@@ -116,11 +134,16 @@ class DiskStore(MemoryStore):
         self._file.close()
 
 
+class _Marks(NamedTuple):
+    futures: list[Any] | None = None  # of each shard
+    history: tuple[bytes, ...] = ()  # the folds that led to them
+
+
 class ClusterStore:
     """Each worker thread holds one shard of the blocks, so a fold sends it one task.
 
     `deal(index, n_shards, worker)` returns futures or tasks for one shard's blocks. Dask makes lost
-    tasks again; blocks that were sent from here are dealt again.
+    tasks again; blocks that were sent from here are dealt again, and their marks made again.
     """
 
     def __init__(self, client: Any, deal: Callable[[int, int, str], list[Any]]) -> None:
@@ -140,37 +163,47 @@ class ClusterStore:
                 )
         return shards
 
-    def _on_shards(self, function: Callable[..., Any], marks: Any, keep: bool) -> tuple[Any, Any]:
-        """With `keep`, the function returns a result and marks, which stay on the workers."""
-        submit, payload = partial(self._client.submit, pure=False), sealed(function)
+    def _submit(self, payload: bytes, marks: list[Any] | None) -> list[Any]:
+        pairs = zip(self._shards, marks or [None] * len(self._shards), strict=True)
+        with quiet_about_size():
+            return [self._client.submit(call, payload, *pair, pure=False) for pair in pairs]
 
-        def attempt() -> tuple[Any, Any]:
-            pairs = zip(self._shards, marks or [None] * len(self._shards), strict=True)
-            with quiet_about_size():
-                both = [submit(call, payload, shard, own) for shard, own in pairs]
-            if not keep:
-                return gathered(self._client, both), None
-            results, kept = ([submit(getitem, pair, i) for pair in both] for i in range(2))
-            return gathered(self._client, results), kept
+    def _items(self, pairs: list[Any], index: int) -> list[Any]:
+        return [self._client.submit(getitem, pair, index, pure=False) for pair in pairs]
 
-        for _ in range(_RETRIES):
+    def _on_shards(self, function: Callable[..., Any], marks: _Marks | None) -> tuple[Any, Any]:
+        """With `marks`, the function returns a result and the next marks, which stay there."""
+        payload, (futures, history) = sealed(function), marks or _Marks()
+
+        def attempt(is_retry: bool) -> tuple[Any, Any]:
+            own = futures
+            if is_retry:
+                self._shards, own = self._dealt(len(self._shards)), None
+                for earlier in history:
+                    own = self._items(self._submit(earlier, own), 1)
+            found = self._submit(payload, own)
+            if marks is None:
+                return gathered(self._client, found), None
+            kept = _Marks(self._items(found, 1), (*history, payload))
+            return gathered(self._client, self._items(found, 0)), kept
+
+        for count in range(_RETRIES):
             with suppress(CancelledError):
-                return attempt()
-            self._shards = self._dealt(len(self._shards))
-        return attempt()
+                return attempt(count > 0)
+        return attempt(True)
 
     def fold(self, fold: Fold, marks: Any, workers: int) -> tuple[Any, Any]:
         def visit(shard: MemoryStore, own: Any) -> Any:
             found = shard.fold(fold, own, 1)
             return found if fold.has_marks else found[0]
 
-        found, marks = self._on_shards(visit, marks, fold.has_marks)
+        found, marks = self._on_shards(visit, marks or _Marks() if fold.has_marks else None)
         found = [result for result in found if result is not None]
         return reduce(fold.add, found) if found else None, marks
 
-    def fingerprints(self) -> list[int]:
-        found, _ = self._on_shards(lambda shard, _: shard.fingerprints(), None, False)
-        return [number for own in found for number in own]
+    def identities(self) -> list[tuple[int, int]]:
+        found, _ = self._on_shards(lambda shard, _: shard.identities(), None)
+        return [pair for own in found for pair in own]
 
     def close(self) -> None:
         with suppress(Exception):  # The client may have gone already.

@@ -1,7 +1,8 @@
 """An unfinished fit in a file, in the container of a model file."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from sumprod.errors import SumprodError
 from sumprod.fitting.journal import Entry
 from sumprod.leaves.prior import LeafPrior
 from sumprod.leaves.variables import Variables
-from sumprod.storage.archive import open_archive, write_archive
+from sumprod.storage.archive import Archive, open_archive, write_archive
 from sumprod.storage.posteriors import pack_fit, unpack_fit
 from sumprod.storage.records import plain, require, typed
 from sumprod.table.schema import Column
@@ -42,7 +43,8 @@ def write_checkpoint(
     variables: Variables,
     entries: Mapping[str, Entry],
 ) -> None:
-    states, stored, arrays = [s for entry in entries.values() for s in entry.states], None, {}
+    states = [state for entry in entries.values() for state in entry.states]
+    stored, arrays = None, dict[str, np.ndarray]()
     if states:
         assert isinstance(variables, LeafPrior)
         posterior = Posterior(variables, states, np.full(len(states), 1 / len(states)))
@@ -57,23 +59,30 @@ def write_checkpoint(
     write_archive(path, plain(_Content(heading, outlines, stored)), arrays)
 
 
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Archive, _Content]]:
+    name, cure = repr(os.fspath(path)), "Delete it, or give the checkpoint another path."
+    if not os.path.isfile(path):  # Reading a pipe would wait for ever.
+        raise SumprodError(f"{name} is not a plain file. Give the checkpoint another path.")
+    try:
+        with open_archive(path) as archive:
+            yield archive, typed(_Content, archive.content, "content")
+    except SumprodError:
+        raise SumprodError(
+            f"{name} is not a checkpoint of this version, or is damaged. {cure}"
+        ) from None
+
+
 def read_heading(path: str | os.PathLike[str]) -> Heading | None:
     """Return None if there is no file. Any other file is refused, since it would be overwritten."""
     if not os.path.lexists(path):
         return None
-    try:
-        with open_archive(path) as archive:
-            return typed(_Content, archive.content, "content").checkpoint
-    except SumprodError:
-        raise SumprodError(
-            f"{os.fspath(path)!r} is not a checkpoint of this version, or is damaged. "
-            "Delete it, or give the checkpoint another path."
-        ) from None
+    with _opened(path) as (_, content):
+        return content.checkpoint
 
 
 def read_entries(path: str | os.PathLike[str], columns: Sequence[Column]) -> dict[str, Entry]:
-    with open_archive(path) as archive:
-        content: _Content = typed(_Content, archive.content, "content")
+    with _opened(path) as (archive, content):
         states = []
         if content.states is not None:
             states = list(unpack_fit(content.states, archive, columns).posterior.draws)

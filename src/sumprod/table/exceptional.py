@@ -8,9 +8,10 @@ import pandas as pd
 from sumprod.arrays import IntArray
 from sumprod.table.encode import encode_series, spelling_of
 from sumprod.table.frames import as_frame
-from sumprod.table.schema import MAX_LEVELS, Column, Schema
+from sumprod.table.schema import MAX_LEVELS, Column, Name, Schema
 
 _FEW_NUMBERS = 64  # distinct values; a number with more is known by its extremes
+_LONGEST_MEASURED_RUN = 500  # as in `is_numeric_identifier`
 
 
 class Watch(NamedTuple):
@@ -52,12 +53,26 @@ def exceptional_rows(table: Any, watched: list[Watch | None]) -> IntArray:
             first = np.flatnonzero(~series.duplicated().to_numpy())
             new = ~pd.Index(series.iloc[first], dtype=object).isin(watch.known)
             rows.append(first[new][: watch.most_new])
-        if not watch.column.levels and (
-            watch.column.kind != "ignore" or series.dtype.kind in "iuf"
-        ):
-            x = encode_series(watch.column, series, spelling_of(frame))
-            gaps, fractions = np.isnan(x), np.floor(x) < x
-            rows += [np.array([mask.argmax()]) for mask in (gaps, fractions) if mask.any()]
-            if not gaps.all():
-                rows.append(np.array([np.nanargmin(x), np.nanargmax(x)]))
+        column = watch.column
+        if column.levels or column.kind == "ignore":  # A number may yet prove a measurement.
+            is_settled = bool(column.levels) and not len(rows[-1])
+            if is_settled or series.dtype.kind not in "iufmM":
+                continue
+            column = Column(column.name, "datetime" if series.dtype.kind == "M" else "real")
+        x = encode_series(column, series, spelling_of(frame))
+        gaps, fractions = np.isnan(x), np.floor(x) < x
+        rows += [np.array([mask.argmax()]) for mask in (gaps, fractions) if mask.any()]
+        if not gaps.all():
+            rows.append(np.array([np.nanargmin(x), np.nanargmax(x)]))
     return np.unique(np.concatenate(rows))
+
+
+def row_counters(sample: Any, schema: Schema, n_rows: int) -> list[Name]:
+    """Return the columns that number the table's rows. The sample has their extremes."""
+    frame, found = as_frame(sample), []
+    for position, column in enumerate(schema.columns if n_rows > _LONGEST_MEASURED_RUN else ()):
+        if column.kind == "integer":
+            x = encode_series(column, frame.series(position), spelling_of(frame))
+            if np.ptp(x) + 1 == n_rows and len(np.unique(x)) == len(x):
+                found.append(column.name)
+    return found

@@ -47,10 +47,11 @@ class LocalPieces:
     """A table in memory, or a file."""
 
     def __init__(self, table: Any) -> None:
-        self._table = table if isinstance(table, TableFile) else as_frame(table).native
+        self._table: Any = table
         if isinstance(table, TableFile):
             self.n_rows, self.n_columns = table.n_rows, len(table.names)
         else:
+            self._table = as_frame(table).native
             self.n_rows, self.n_columns = self._table.shape
 
     def map(

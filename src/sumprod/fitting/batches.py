@@ -1,0 +1,53 @@
+"""Batches of rows that weigh about the same, so that each can stand for the whole table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import DTypeLike
+
+from sumprod.arrays import FloatArray, IntArray
+from sumprod.fitting.rows import Rows, training_rows
+from sumprod.hashing import distinct_rows
+from sumprod.leaves.variables import Variables
+
+_HEAVIEST = 4  # times the mean weight; that adds at most a quarter to the rows
+
+
+def split_rows(
+    variables: Variables,
+    cells: FloatArray,
+    weights: FloatArray,
+    heaviest: float,
+    rng: Generator,
+    dtype: DTypeLike = np.float32,
+) -> tuple[Rows, IntArray]:
+    """As `training_rows`, but nothing is merged, and heavier rows are cut into equal pieces."""
+    pieces = np.ceil(weights / heaviest)
+    if (pieces == 1).all():
+        return training_rows(variables, cells, weights, rng, False, dtype)
+    whole = np.repeat(np.arange(len(cells)), pieces.astype(np.intp))
+    shares = (weights / pieces)[whole]
+    rows, source = training_rows(variables, cells[whole], shares, rng, False, dtype)
+    return rows, whole[source]
+
+
+def even_rows(
+    variables: Variables, cells: FloatArray, weights: FloatArray, rng: Generator
+) -> tuple[Rows, IntArray]:
+    """As `training_rows`, for batches: a common row kept in one piece would be in only one."""
+    distinct: IntArray = np.arange(len(cells))
+    if all(domain.is_coded for domain in variables.domains):
+        distinct, copy_of = distinct_rows(cells)
+        cells, weights = cells[distinct], np.bincount(copy_of, weights).astype(float)
+    heaviest = _HEAVIEST * weights.sum() / max(len(weights), 1)
+    rows, source = split_rows(variables, cells, weights, heaviest, rng)
+    return rows, distinct[source]
+
+
+def batches(rows: Rows, batch_size: int, rng: Generator) -> Iterator[Rows]:
+    n_tiles = len(rows.cells)
+    n_batches = max(round(n_tiles / -(-batch_size // rows.cells.shape[2])), 1)
+    if n_batches == 1:
+        return iter([rows])
+    return map(rows.tiles, np.array_split(rng.permutation(n_tiles), n_batches))
