@@ -67,11 +67,22 @@ def test_a_table_without_a_header_must_keep_its_columns_in_place(cli, tmp_path, 
     assert "lacks column 2" in moved.error()
 
 
+def test_fractions_can_be_declared_classes(cli, tmp_path):
+    dose = np.arange(60) % 2 + 0.5
+    x = np.random.default_rng(0).normal(9 * dose)
+    pd.DataFrame({"x": x, "dose": dose}).to_csv(tmp_path / "t.csv", index=False)
+    flags = ["--model", "classifier", "--target", "dose", "--type", "dose=category"]
+    assert cli("fit", tmp_path / "t.csv", "-o", tmp_path / "m", *flags).status == 0
+    found = cli("predict", tmp_path / "m", tmp_path / "t.csv").table()
+    assert (found["dose_predicted"] == dose).all()
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         (["--model", "forest"], "Choose from bayesian, random"),
         (["--model", "gp"], "needs --target"),
+        (["--model", "gp", "--target", "year", "--target", "sex"], "--target once"),
         (["--target", "sex"], "sumprod predict"),
         (["--model", "gp", "--target", "mass"], "no column 'mass'"),
         (["--model", "learnspn", "--chains", "2"], "--chains does not apply to --model learnspn"),

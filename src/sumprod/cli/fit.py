@@ -26,8 +26,9 @@ def fit(
     kind: Annotated[
         str, Option("--model", metavar="NAME", help=f"One of {', '.join(MODELS)}.")
     ] = "bayesian",
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="What a gp or a classifier predicts.")
+    targets: Annotated[
+        list[str] | None,
+        Option("--target", metavar="COLUMN", help="What a gp or a classifier predicts."),
     ] = None,
     types: Annotated[
         list[str] | None,
@@ -56,7 +57,9 @@ def fit(
     A long fit keeps its progress in MODEL.checkpoint, and the same command goes on from there.
     """
     check_model_output(output, table_path)
-    name = model_name(kind)
+    name, (target, *others) = model_name(kind), targets or [None]
+    if others:
+        raise SumprodError("Give --target once, and fit a model for each target.")
     if (name in SUPERVISED) != (target is not None):
         raise SumprodError(
             f"--model {name} needs --target COLUMN."
@@ -115,14 +118,17 @@ def _fit_in_memory(
     model: Any, table: Any, names: Any, target: str | None, weights: str | None
 ) -> None:
     from sumprod.estimators.large import in_memory, weights_of
+    from sumprod.table.levels import plain_level
 
     rows, more = in_memory(table, type(model).__name__), {}
     kinds = dict(model.column_types or {})
     if weights is not None:
         more["sample_weight"], kinds[names[weights].name] = weights_of(rows, weights), "ignore"
     if target is not None:
-        more["y"] = rows.pop(names[target].name)
-        kinds.pop(names[target].name, None)
+        more["y"] = y = rows.pop(names[target].name)
+        is_category = kinds.pop(names[target].name, None) in ("binary", "category")
+        if is_category and hasattr(model, "predict_proba"):  # Such as 0.5 and 1.5, or dates.
+            more["y"] = y.map(lambda cell: str(plain_level(cell)), na_action="ignore")
     model.set_params(column_types=kinds or None).fit(rows, **more)
 
 

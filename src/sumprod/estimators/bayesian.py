@@ -22,7 +22,7 @@ from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
 from sumprod.estimators.large import Tiling
 from sumprod.estimators.sessions import Session, keeping, session
-from sumprod.estimators.structures import _indicators_alone, implied_types, laid_over, settled
+from sumprod.estimators.structures import implied_types, indicators_alone, laid_over, settled
 from sumprod.estimators.training import Training, read_more, read_training
 from sumprod.fitting.rows import Rows, fingerprint, training_rows
 from sumprod.leaves.domain import is_foreign
@@ -277,7 +277,7 @@ def _allowed_rows(
     """As `training_rows`, without the rows that a structure's indicators rule out."""
     assert given.guide is not None
     block = Training(coding, cells, weights, list(prior.domains))
-    circuit, read = _indicators_alone(given, given.guide.weights, block)
+    circuit, read = indicators_alone(given, given.guide.weights, block)
     allowed = np.flatnonzero(score(circuit, Evidence(read), Runner()) > -np.inf)
     rows, source = training_rows(prior, cells[allowed], weights[allowed], rng)
     return rows, allowed[source]

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sumprod.errors import SumprodWarning
 from sumprod.estimators.density import DensityModel
+from sumprod.estimators.large import in_memory
 from sumprod.estimators.wrapping import WrapperMixin, fit_wrapped
 from sumprod.table.decode import fill
 from sumprod.table.frames import as_frame, build
@@ -47,6 +48,7 @@ class SPNImputer(WrapperMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstim
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        X = in_memory(X, type(self).__name__)
         self.estimator_ = fit_wrapped(self, X)
         self._constants = _constant_columns(X, self.estimator_.schema_)
         return self

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.errors import SumprodError
 from sumprod.estimators.density import DensityModel
+from sumprod.estimators.large import in_memory
 from sumprod.estimators.wrapping import WrapperMixin, fit_wrapped
 from sumprod.hashing import row_hashes
 
@@ -45,6 +46,7 @@ class SPNOutlierDetector(WrapperMixin, OutlierMixin, BaseEstimator):
         share: Any = self.contamination
         if share != "auto" and not (isinstance(share, Real) and 0 < float(share) <= 0.5):
             raise SumprodError(f"contamination must be 'auto' or in (0, 0.5], not {share!r}.")
+        X = in_memory(X, type(self).__name__)
         self.estimator_ = fit_wrapped(self, X)
         hashes = row_hashes(self.estimator_._coding.cells(X))
         self._hashes, first, copy_of = np.unique(hashes, return_index=True, return_inverse=True)

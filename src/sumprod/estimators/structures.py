@@ -111,7 +111,7 @@ def laid_over(
     given = circuit_layers(structure, training.coding.schema, table, kept, rng)
     if not len(given.scaffold.pins):
         return training, given
-    allowed = possible_rows(*_indicators_alone(given, structure.weights, training))
+    allowed = possible_rows(*indicators_alone(given, structure.weights, training))
     assert given.guide is not None
     weights, rows, term, unit = given.guide
     own = allowed[rows]
@@ -134,7 +134,7 @@ def _with_levels(training: Training, source: Schema) -> Training:
     return training._replace(coding=Coding(schema), domains=domains)
 
 
-def _indicators_alone(
+def indicators_alone(
     given: Given, weights: FloatArray, training: Training
 ) -> tuple[Circuit, FloatArray]:
     """Return a circuit whose other leaves are all 1, and the cells that its indicators read."""

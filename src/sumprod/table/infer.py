@@ -18,6 +18,7 @@ from sumprod.table.gaps import gaps_among
 from sumprod.table.identifiers import is_numeric_identifier, is_postcode, why_text_is_set_aside
 from sumprod.table.levels import in_order, level_codes, plain_level
 from sumprod.table.numerals import is_number, is_whole
+from sumprod.table.position import row_named
 from sumprod.table.schema import (
     DTYPES,
     KINDS,
@@ -241,7 +242,7 @@ def _declared_measurement(column: Column, series: pd.Series, spelling: Spelling)
     if column.kind == "integer" and (fractions := np.floor(values) < values).any():
         row = int(fractions.argmax())
         raise SumprodError(
-            f"Column {column.name!r} is declared integer but has {values[row]} in row {row} "
-            "(counting from 0). Declare it real."
+            f"Column {column.name!r} is declared integer but has {values[row]} in {row_named(row)}. "
+            "Declare it real."
         )
     return column if series.dtype.kind != "O" else replace(column, dtype="")
