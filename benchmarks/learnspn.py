@@ -19,7 +19,7 @@ from benchmarks.harness.timing import cpu_timed
 from benchmarks.peers import SEED
 from sumprod import LearnSPN
 
-TIMED = "nltcs,plants,jester,dna,tmovie"
+TIMED = "nltcs,plants,dna"
 PEER_LEAVES = {"plain": "mle", "Chow-Liu": "binary-clt"}
 
 

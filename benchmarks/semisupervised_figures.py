@@ -8,6 +8,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from PIL import Image
 from sklearn.base import clone
 from sklearn.datasets import make_moons
 
@@ -19,8 +20,8 @@ from sumprod.toolkit.graphs import poon_domingos
 
 FIXED = {"random_state": SEED, "n_jobs": 1, "progress": False}
 COLOURS = np.array(["#d55e00", "#0072b2"])
-LABELS = (50, 200, 1000)
-N_TRAIN, N_TEST = 4000, 2000
+LABELS = (50, 100, 300, 1000, 3000)
+N_TRAIN, N_TEST = 8000, 2000
 
 
 def moons(options: Namespace) -> plt.Figure:
@@ -112,7 +113,8 @@ def main() -> None:
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     for name in options.sets:
-        figures[name](options).savefig(options.out / f"ssl-{name}.png", dpi=78)
+        figures[name](options).savefig(path := options.out / f"ssl-{name}.png", dpi=78)
+        Image.open(path).quantize().save(path)  # A palette makes the file a quarter the size.
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from deeprob.spn.algorithms.inference import log_likelihood
 from deeprob.spn.learning.wrappers import learn_estimator
 from deeprob.spn.structure.leaf import Bernoulli
 from deeprob.spn.structure.node import Node
+from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import SEED
 
@@ -32,6 +33,7 @@ def score(train: np.ndarray, held_out: np.ndarray) -> float:
     return float(log_likelihood(_fit(train, "binary-clt"), held_out.astype(np.float32)).mean())
 
 
+@threadpool_limits.wrap(1)  # A second thread would count its waiting as CPU time.
 def measure(train: np.ndarray, held_out: np.ndarray, leaves: str) -> tuple[float, float, float]:
     """Return the mean log-likelihood, the CPU seconds of the fit, and of the best of 3 scorings."""
     _fit(train[:600, :8], leaves)  # scikit-learn loads its k-means on first use.

@@ -70,7 +70,7 @@ class SPNClassifier(ClassifierMixin, Model):
         batch_size: Rows a step, or "all". None takes all of a small table and 4,096 of a large one.
         learning_rate: Adam's step, or a batch's share of stochastic EM's statistics. None chooses.
         tol: An epoch that gains less than this a row counts as no change.
-        n_iter_no_change: Stop after so many of those in a row.
+        n_iter_no_change: Stop after so many of those in a row; fewer if an epoch has many batches.
         column_types: A kind for every column, or a dict of kinds by column.
         random_state: A seed. It gives the same model for any `n_jobs`.
         n_jobs: Threads; None is every core that the process may use.
@@ -123,11 +123,8 @@ class SPNClassifier(ClassifierMixin, Model):
         """Learn from the rows that have a label. Validation rows, if any, pick the best epoch."""
         frame, rng = as_frame(X), generator(self.random_state)
         classes, labels = read_labels(y, len(frame))
-        if (labels < 0).any():
-            X, labels = (
-                _safe_indexing(frame.native, np.flatnonzero(labels >= 0)),
-                labels[labels >= 0],
-            )
+        if len(kept := np.flatnonzero(labels >= 0)) < len(labels):
+            X, labels = _safe_indexing(frame.native, kept), labels[kept]
         with self._running("Fitting") as runner:
             found = self._supervise(X, labels, classes, target_name(y), X_val, y_val, rng, runner)
         return self._take(found.fitted)
@@ -163,13 +160,8 @@ class SPNClassifier(ClassifierMixin, Model):
             X, None, kinds, self.leaves, runner.workers
         )
         families, columns = plain_families(surveyed, cells, floor), coding.columns
-        rows, validation = (
-            Labelled(tamed(families.domains, columns, own)[0], own_labels)
-            for own, own_labels in (
-                (cells, labels),
-                self._validation(coding, classes, X_val, y_val),
-            )
-        )
+        parts = (cells, labels), self._validation(coding, classes, X_val, y_val)
+        rows, validation = (Labelled(tamed(families.domains, columns, x)[0], y) for x, y in parts)
         by_class, runner = [rows.of_class(k).cells for k in range(len(classes))], runner.share(0.5)
         starts = class_starts(
             structure, coding.schema, families, by_class, widths, settings.smoothing, rng, runner

@@ -51,8 +51,7 @@ class Objective:
         self, cells: FloatArray, targets: FloatArray, log_joint: FloatArray, rng: Generator
     ) -> None:
         """`log_joint` is that of `self.classes` on these cells."""
-        n_tiles, _, lanes = cells.shape
-        n_batches = max(round(n_tiles / -(-self._rows_a_batch(n_tiles * lanes) // lanes)), 1)
+        (n_tiles, _, lanes), n_batches = cells.shape, self.n_batches(cells)
         if n_batches == 1:
             self._step(Batch(cells, targets), log_joint)
         else:
@@ -61,6 +60,10 @@ class Objective:
                 part = tiled[:, own].reshape(len(targets), -1)
                 self._step(Batch(cells[own], part, n_tiles / len(own)), None)
         self.n_epochs += 1
+
+    def n_batches(self, cells: FloatArray) -> int:
+        n_tiles, _, lanes = cells.shape
+        return max(round(n_tiles / -(-self._rows_a_batch(n_tiles * lanes) // lanes)), 1)
 
     def _rows_a_batch(self, n_rows: int) -> int:
         if (size := self.settings.batch_size) is not None:

@@ -72,7 +72,10 @@ def _climb(
     settings, families = objective.settings, objective.classes.networks[0].families
     sample, held_out = new_sample(families, *rows, rng), validation.sample(families, rng)
     targets = sample.one_hot(len(objective.classes.prior))
-    best: Best[Classes] = Best(settings)
+    # An epoch of several batches is several steps, so fewer epochs show that nothing is gained.
+    patience = settings.n_iter_no_change
+    patience = max(-(-patience // objective.n_batches(sample.cells)), min(patience, 2))
+    best: Best[Classes] = Best(settings._replace(n_iter_no_change=patience))
     while True:
         log_joint = objective.classes.log_joint(sample.cells, runner.workers)
         # EM's start may be random, whereas a generative fit is an answer already.
