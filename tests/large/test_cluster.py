@@ -3,7 +3,7 @@ import signal
 
 import dask.dataframe as dd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_array_equal
 
 import sumprod
@@ -35,6 +35,18 @@ def test_a_file_is_dealt_to_the_workers(table, client, tmp_path):
     expected = MODELS["regions"]().fit(table).score(table)
     with sumprod.on_cluster(client.scheduler.address):
         assert MODELS["regions"]().fit(tmp_path / "rows.parquet").score(table) == expected
+
+
+def test_gp_experts_are_spread_over_the_workers(table, client):
+    X, y = table[::20].drop(columns="weight"), table["weight"][::20]
+    model = sumprod.DSMGPRegressor(
+        "se", expert_size=40, fine_tune=True, n_sum_children=2, random_state=0
+    )
+    expected = model.fit(X, y).predict(X, return_std=True)
+    with sumprod.on_cluster(client), get_task_stream(client) as tasks:
+        model.fit(X, y)
+    assert len({task["worker"] for task in tasks.data}) == 2
+    assert_array_equal(model.predict(X, return_std=True), expected)
 
 
 def test_what_travels_in_a_sweep_does_not_grow_with_the_rows(client, monkeypatch):

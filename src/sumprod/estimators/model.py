@@ -26,6 +26,7 @@ class Model(BaseEstimator):
     progress: bool | None
     random_state: Any
     schema_: Schema
+    _cells_a_batch: int | None = None  # of a file that is queried; None is the usual number
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -14,7 +14,9 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.errors import SumprodError, SumprodWarning
 from sumprod.estimators.arguments import generator, require_count
 from sumprod.estimators.coding import Coding
+from sumprod.estimators.large import in_memory
 from sumprod.estimators.model import Model
+from sumprod.estimators.streaming import streamed
 from sumprod.estimators.targets import input_schema, read_targets
 from sumprod.gp.covariance import KERNELS
 from sumprod.gp.draws import draw_functions
@@ -28,6 +30,7 @@ from sumprod.queries.rows import Runner
 from sumprod.storage.archive import Archive
 from sumprod.storage.experts import Regressions, n_levels, pack_regressions, unpack_regressions
 from sumprod.table.schema import Name, listing
+from sumprod.table.stream import is_path
 
 Measure = Callable[[Regression, Mixture, Any], Any]
 
@@ -57,6 +60,8 @@ class DSMGPRegressor(RegressorMixin, Model):
         n_jobs: Threads; None is every core that the process may use.
         progress: Whether long work shows a bar; None shows it at a terminal or in a notebook.
     """
+
+    _cells_a_batch = 2**23  # Each batch makes anew the factors that are not kept.
 
     def __init__(
         self,
@@ -104,6 +109,7 @@ class DSMGPRegressor(RegressorMixin, Model):
     def fit(self, X: Any, y: Any) -> Self:
         """Learn each column of y from a table as it is. Rows without a target are passed over."""
         settings, rng = self._settings(), generator(self.random_state)
+        X = in_memory(X, type(self).__name__)
         coding = Coding(input_schema(X, self.column_types))
         cells = _cells(coding, X)
         targets = read_targets(y, len(cells))
@@ -208,6 +214,8 @@ class DSMGPRegressor(RegressorMixin, Model):
 
     def _measure(self, X: Any, measure: Measure, width: int, y: tuple[Any, ...] = ()) -> FloatArray:
         """Return (n_rows, n_targets, width) measures of the predictive mixtures."""
+        if is_path(X) and not y:
+            return streamed(self, X, lambda model, batch: model._measure(batch, measure, width))
         cells, fits = _cells(self._coding, X), self._all.fits
         found = np.empty((len(cells), len(fits), width))
         values = read_targets(y[0], len(cells), self.target_names_).values if y else found[..., 0]

@@ -39,10 +39,11 @@ class Stream:
 
     def answers(self, query: Query[Answer], label: str) -> Iterator[Answer]:
         """Yield the answer for each batch."""
-        n_rows = self.table.n_rows
+        n_rows, n_cells = self.table.n_rows, self.model._cells_a_batch
+        size = n_cells and max(n_cells // len(self.table.names), 1)
         with self.model._running(label) as runner:
             quiet = without_progress(self.model)
-            for batch in self._only_batch or self.table.batches():
+            for batch in self._only_batch or self.table.batches(size):
                 is_all = len(batch) == n_rows
                 self._only_batch = [batch] * is_all
                 with within_file(int(batch.index[0]) if n_rows else 0, self._warned):

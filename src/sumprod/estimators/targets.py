@@ -60,7 +60,12 @@ def _numbers(frame: Frame, position: int) -> FloatArray:
     if series.dtype.kind == "M":
         raise SumprodError(f"The target {name!r} holds dates. Give it as a number, such as days.")
     column = Column(name, "real", dtype="timedelta64[s]" * (series.dtype.kind == "m"))
-    return np.array(encode_series(column, series, spelling_of(frame)), float)
+    try:
+        return np.array(encode_series(column, series, spelling_of(frame)), float)
+    except SumprodError as error:
+        if series.dtype.kind != "O":
+            raise
+        raise SumprodError(f"{error} For a target of classes, fit a classifier.") from None
 
 
 def input_schema(table: Any, column_types: Any) -> Schema:

@@ -31,7 +31,7 @@ def maximise(
         inside, z = point.clip(*prior.bounds), (point - prior.centre) / prior.spreads
         value, gradient = objective(inside)
         slope = z / prior.spreads - gradient * (inside == point)
-        return (z @ z / 2 - value) / n_rows, slope / n_rows
+        return float(z @ z / 2 - value) / n_rows, slope / n_rows
 
     # Told of the bounds, L-BFGS would open with a step as long as the gradient.
     options = {"maxfun": steps, "ftol": _TOLERANCE, "gtol": 2 * _TOLERANCE, "maxcor": 20}

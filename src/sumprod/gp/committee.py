@@ -13,7 +13,7 @@ from sumprod.gp.covariance import LANES, Covariance
 from sumprod.gp.expert import Expert, Moments
 from sumprod.gp.sites import Sites
 from sumprod.gp.structure import Structure
-from sumprod.gp.threads import map_serial
+from sumprod.gp.threads import map_serial, spread_serial
 from sumprod.queries.rows import Runner
 
 _BLOCK_ROWS = 512
@@ -73,20 +73,25 @@ class Committee:
             self._kept.update(dict(self._make(donor, relatives)))
         return ((expert, self._kept[expert]) for expert in wanted)
 
+    def _families(self, wanted: Collection[int]) -> dict[int, list[int]]:
+        """Return the experts by their donors, largest first."""
+        families: dict[int, list[int]] = {}
+        for expert in sorted(wanted):
+            families.setdefault(int(self.shared.donor[expert]), []).append(expert)
+        return dict(sorted(families.items(), key=lambda pair: -self.sizes[pair[0]]))
+
     def visit(
         self, wanted: Collection[int], task: Callable[[int, Expert], None], runner: Runner
     ) -> None:
         """Call `task(number, expert)` for each expert wanted, on all threads."""
-        families: dict[int, list[int]] = {}
-        for expert in sorted(wanted):
-            families.setdefault(int(self.shared.donor[expert]), []).append(expert)
+        families = self._families(wanted)
 
         def work(donor: int) -> None:
             for number, expert in self._family(donor, families[donor]):
                 task(number, expert)
                 runner.advance(1 / len(wanted))
 
-        map_serial(work, sorted(families, key=lambda donor: -self.sizes[donor]), runner.workers)
+        map_serial(work, list(families), runner.workers)
 
     def _blank(self, n_rows: int) -> tuple[IntArray, Moments]:
         shape = (n_rows, self.structure.n_slots)
@@ -114,17 +119,24 @@ class Committee:
         would if each were left out.
         """
         reached = self.structure.route(self.sites.inputs[sites])
+        families = self._families(range(len(self.sizes)))
+
+        def appraised(number: int, expert: Expert) -> tuple[int, float, Moments | None]:
+            if (rows := reached.get(number)) is None:
+                return number, expert.log_evidence, None
+            order = np.argsort(self.members[number])
+            places = order[self.members[number].searchsorted(sites[rows], sorter=order)]
+            return number, expert.log_evidence, expert.leave_one_out(places, targets[rows])
+
+        def work(donor: int) -> list[tuple[int, float, Moments | None]]:
+            return [appraised(*pair) for pair in self._family(donor, families[donor])]
+
         log_evidence, (experts, moments) = np.empty(len(self.sizes)), self._blank(len(sites))
-
-        def task(number: int, expert: Expert) -> None:
-            log_evidence[number] = expert.log_evidence
-            if (rows := reached.get(number)) is not None:
-                order = np.argsort(self.members[number])
-                places = order[self.members[number].searchsorted(sites[rows], sorter=order)]
-                left_out = expert.leave_one_out(places, targets[rows])
-                self._enter(experts, moments, rows, number, left_out)
-
-        self.visit(range(len(self.sizes)), task, runner)
+        for family in spread_serial(work, list(families), runner):
+            for number, value, left_out in family:
+                log_evidence[number] = value
+                if left_out is not None:
+                    self._enter(experts, moments, reached[number], number, left_out)
         return log_evidence, experts, moments
 
     def _enter(

@@ -82,7 +82,7 @@ def rank_covariances(
 def _pilot(sites: Sites, lengths: FloatArray, size: int, n_sites: float, rng: Generator) -> Pilot:
     """Return one partition, and random experts of it with about so many sites in all."""
     structure = build(sites.inputs, [(lengths, Shape(1, 2, size, 1))], rng)
-    members, chosen = structure.members(sites.inputs), {}
+    members, chosen = structure.members(sites.inputs), dict[int, Sites]()
     # Experts whose targets are all equal come last: any noise is too much for them.
     is_flat = [np.ptp(sites.means[rows]) == 0 for rows in members]
     for expert in np.lexsort((rng.random(len(members)), is_flat)).tolist():

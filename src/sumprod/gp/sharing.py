@@ -40,7 +40,8 @@ def plan(members: Sequence[IntArray], choice: IntArray) -> Sharing:
                 sharing.donor[expert], sharing.start[expert] = donor, start
                 break
         else:
-            for start in np.flatnonzero(is_first[rows[: 1 + int(_MOST_DROPPED * len(rows))]]):
+            early = rows[: 1 + int(_MOST_DROPPED * len(rows))]
+            for start in np.flatnonzero(is_first[early]).tolist():
                 offers.setdefault((choice[expert], rows[start]), []).append((start, expert))
     return sharing
 

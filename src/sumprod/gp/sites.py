@@ -40,7 +40,7 @@ def merge(inputs: FloatArray, targets: FloatArray) -> tuple[Sites, IntArray]:
     site[order] = np.cumsum(is_new) - 1
     counts = np.bincount(site).astype(float)
     means = np.bincount(site, targets) / counts
-    scatter = np.bincount(site, (targets - means[site]) ** 2)
+    scatter = np.bincount(site, (targets - means[site]) ** 2).astype(float)
     return Sites(inputs[order[is_new]], counts, means, scatter), site
 
 

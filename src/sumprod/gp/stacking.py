@@ -80,11 +80,13 @@ class Blend(NamedTuple):
         return self._spread(self._pool(opinions))
 
     def widened(self, n_tuned: int, n_rows: float) -> "Blend":
-        """Allow for hyperparameters, which did see the rows left out, as Akaike's final
-        prediction error does: variances grow by 2p / (n + p).
+        """Allow for hyperparameters, which did see the rows left out.
+
+        With q = p / (n + p), variances grow by Akaike's 2q, and by 8q², which was found by trial on
+        tables of 40 to 250 rows.
         """
-        parameters = self.parameters.copy()
-        parameters[_ERROR_SCALES] += np.log1p(2 * n_tuned / (n_rows + n_tuned))
+        parameters, share = self.parameters.copy(), n_tuned / (n_rows + n_tuned)
+        parameters[_ERROR_SCALES] += np.log1p(2 * share + 8 * share**2)
         return self._replace(parameters=parameters.clip(-BOUND, BOUND))
 
     def objective(self, opinions: Opinions, targets: FloatArray) -> tuple[float, FloatArray]:

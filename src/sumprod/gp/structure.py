@@ -80,7 +80,8 @@ class Structure:
 
     def route(self, inputs: FloatArray) -> dict[int, IntArray]:
         """Return the rows of each expert that has any."""
-        reached, waiting = {}, [(0, np.arange(len(inputs)))]
+        reached: dict[int, IntArray] = {}
+        waiting: list[tuple[int, IntArray]] = [(0, np.arange(len(inputs)))]
         while waiting:
             node, rows = waiting.pop()
             if not len(rows):
@@ -125,7 +126,8 @@ def build(
     nodes: list[tuple[int, int, int, float]] = [(SUM, -1, 0, np.inf)]
     for lengths, shape in branches:
         # A region: its parent, upper end, sites, the sum layers left, and whether a sum is due.
-        waiting = [(0, np.inf, np.arange(len(inputs)), shape.depth, shape.n_sum_children > 1)]
+        everything: IntArray = np.arange(len(inputs))
+        waiting = [(0, np.inf, everything, shape.depth, shape.n_sum_children > 1)]
         while waiting:
             parent, upper, rows, depth, is_sum = waiting.pop()
             node = len(nodes)

@@ -13,7 +13,7 @@ from sumprod.gp.evidence import Posterior, infer
 from sumprod.gp.expert import Expert
 from sumprod.gp.sites import Sites
 from sumprod.gp.structure import Structure
-from sumprod.gp.threads import map_serial
+from sumprod.gp.threads import map_serial, spread_serial
 from sumprod.queries.rows import Runner
 
 _PRIOR_SPREADS = (3.0, 4.0, 2.0, 1.5)  # of the logs of amplitude, noise, offset and each length
@@ -120,7 +120,6 @@ def fine_tune(
 
         prior, n_rows = _prior(start, _TUNING_SPREADS), parts[0].counts.sum()
         logs, _ = maximise(objective, start.logs, prior, n_rows, _TUNING_STEPS)
-        runner.advance(1 / len(members))
         return start.at(logs)
 
-    return map_serial(tune, range(len(members)), runner.workers)
+    return spread_serial(tune, range(len(members)), runner)

@@ -51,7 +51,7 @@ def n_levels(schema: Schema) -> list[int]:
 
 
 def pack_regressions(regressions: Regressions) -> tuple[Any, dict[str, np.ndarray]]:
-    outlines, arrays = [], {}
+    outlines, arrays = [], dict[str, np.ndarray]()
     for index, (name, fit) in enumerate(zip(regressions.names, regressions.fits, strict=True)):
         committee = fit.committee
         sites, tree, covariances = committee.sites, committee.structure, committee.covariances

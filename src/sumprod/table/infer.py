@@ -242,7 +242,7 @@ def _declared_measurement(column: Column, series: pd.Series, spelling: Spelling)
     if column.kind == "integer" and (fractions := np.floor(values) < values).any():
         row = int(fractions.argmax())
         raise SumprodError(
-            f"Column {column.name!r} is declared integer but has {values[row]} in {row_named(row)}. "
-            "Declare it real."
+            f"Column {column.name!r} is declared integer but has {values[row]} in "
+            f"{row_named(row)}. Declare it real."
         )
     return column if series.dtype.kind != "O" else replace(column, dtype="")
