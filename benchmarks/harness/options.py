@@ -30,7 +30,7 @@ def data_parser(description: str | None) -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="a parameter of BayesianSPN; may be repeated",
+        help="a parameter of the model; may be repeated",
     )
     return parser
 

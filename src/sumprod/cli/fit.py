@@ -57,8 +57,8 @@ def fit(
     A long fit keeps its progress in MODEL.checkpoint, and the same command goes on from there.
     """
     check_model_output(output, table_path)
-    name, (target, *others) = model_name(kind), targets or [None]
-    if others:
+    name, target = model_name(kind), targets[0] if targets else None
+    if targets and len(targets) > 1:
         raise SumprodError("Give --target once, and fit a model for each target.")
     if (name in SUPERVISED) != (target is not None):
         raise SumprodError(

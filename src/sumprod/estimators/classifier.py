@@ -1,5 +1,6 @@
 """One circuit a class, as an estimator."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,8 +18,11 @@ from sumprod.estimators.class_starts import checked_structure, class_starts
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.families import read_parametric
 from sumprod.estimators.labels import match_labels, read_labels, target_name
+from sumprod.estimators.large import in_memory
 from sumprod.estimators.model import Model
+from sumprod.estimators.streaming import streamed
 from sumprod.estimators.structures import implied_types
+from sumprod.estimators.targets import with_counters
 from sumprod.estimators.training import weighted
 from sumprod.fitting.smoothing import Counts
 from sumprod.queries.rows import Runner
@@ -32,6 +36,7 @@ from sumprod.storage.classifiers import pack_classes, pack_labels, unpack_classe
 from sumprod.storage.records import typed
 from sumprod.table.frames import as_frame
 from sumprod.table.schema import Name, listing
+from sumprod.table.stream import is_path
 from sumprod.toolkit.regions import MAX_WIDTH, Region
 
 
@@ -121,6 +126,7 @@ class SPNClassifier(ClassifierMixin, Model):
 
     def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
         """Learn from the rows that have a label. Validation rows, if any, pick the best epoch."""
+        X = in_memory(X, type(self).__name__)
         frame, rng = as_frame(X), generator(self.random_state)
         classes, labels = read_labels(y, len(frame))
         if len(kept := np.flatnonzero(labels >= 0)) < len(labels):
@@ -156,6 +162,7 @@ class SPNClassifier(ClassifierMixin, Model):
         floor = None if floor is None else require_number("variance_floor", floor, 1e-6, 1e3)
         if isinstance(structure, Region):
             kinds = implied_types(structure, X, kinds)
+        kinds = with_counters(X, kinds)
         (coding, cells, _, _), surveyed = read_parametric(
             X, None, kinds, self.leaves, runner.workers
         )
@@ -196,10 +203,12 @@ class SPNClassifier(ClassifierMixin, Model):
     def circuits_(self) -> tuple[Circuit, ...]:
         """Each class's circuit, over the columns in `schema_.modelled`."""
         check_is_fitted(self, "classes_")
-        return self._fitted.answering.circuits
+        return tuple(replace(own, schema=self.schema_) for own in self._fitted.answering.circuits)
 
     def predict_joint_log_proba(self, X: Any) -> FloatArray:
         """Return log p(row, class) as (n_rows, n_classes), with missing cells summed out."""
+        if is_path(X):
+            return streamed(self, X, type(self).predict_joint_log_proba)
         cells = self._coding.cells(X)
         with self._running("Predicting") as runner:
             return self._fitted.answering.log_joint(cells, runner).T

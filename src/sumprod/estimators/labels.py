@@ -10,9 +10,12 @@ from sklearn.exceptions import DataConversionWarning
 
 from sumprod.arrays import IntArray
 from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.estimators.targets import refuse_name
 from sumprod.semisupervised.classes import MAX_CLASSES, UNLABELLED
 from sumprod.table.frames import plain_name
 from sumprod.table.schema import Name, listing
+
+_MOST_LONE_CLASSES = 20
 
 
 def target_name(y: Any) -> Name:
@@ -24,6 +27,7 @@ def target_name(y: Any) -> Name:
 def _vector(y: Any, n_rows: int) -> np.ndarray:
     if y is None:  # scikit-learn's checks look for the wording here and below.
         raise SumprodError("A classifier requires y to be passed, but the target y is None.")
+    refuse_name(y)
     if isinstance(y, pd.Series) and not isinstance(y.dtype, np.dtype):
         y = y.astype(object)  # NumPy would make floats of integers with gaps.
     elif isinstance(y, np.ma.MaskedArray):
@@ -47,7 +51,8 @@ def _distinct(labels: np.ndarray) -> tuple[IntArray, list[Any]]:
         )
     except TypeError:
         raise SumprodError("Unknown label type: each label must be one number or text.") from None
-    return codes, [own.item() if isinstance(own, np.generic) else own for own in found]
+    plain = (own.item() if isinstance(own, np.generic) else own for own in found)
+    return codes, [str(own) if isinstance(own, pd.Interval) else own for own in plain]
 
 
 def _is_blank(label: Any, unlabelled: Any) -> bool:
@@ -71,14 +76,27 @@ def read_labels(y: Any, n_rows: int, unlabelled: Any = None) -> tuple[np.ndarray
     are_text = all(isinstance(label, str) for label in kept)
     are_whole = all(isinstance(label, Real) and label % 1 == 0 for label in kept)
     if labels.dtype.kind in "mM" or not (are_text or are_whole):
+        shown = sorted(kept, key=lambda label: isinstance(label, Real) and label % 1 == 0)
         raise SumprodError(
-            f"Unknown label type: y has {listing(kept, 3)}, but classes must be all text or all "
+            f"Unknown label type: y has {listing(shown, 3)}, but classes must be all text or all "
             "whole numbers. Convert them, or for a continuous target use DSMGPRegressor."
         )
     if not 2 <= len(kept) <= MAX_CLASSES:
         raise SumprodError(
             f"y has {len(kept):,} class{'es' * (len(kept) != 1)} among its labelled rows, and a "
             f"classifier needs from 2 to {MAX_CLASSES:,}. Check that it is the right column."
+            + f" {unlabelled!r} marks a row as unlabelled, unless unlabelled=None."
+            * (unlabelled in found)
+        )
+    n_labelled = np.isin(
+        codes, [k for k, own in enumerate(found) if not _is_blank(own, unlabelled)]
+    ).sum()
+    if len(kept) > max(_MOST_LONE_CLASSES, 0.9 * n_labelled):
+        warnings.warn(
+            f"Nearly every row has a class of its own ({listing(kept, 3)}), as if y were an "
+            "identifier. Check that it is the right column.",
+            SumprodWarning,
+            stacklevel=2,
         )
     dtype = object if are_text else None if labels.dtype == object else labels.dtype
     classes = np.array(sorted(kept), "U" if labels.dtype.kind == "U" else dtype)

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.families import read_parametric
+from sumprod.estimators.large import in_memory
 from sumprod.estimators.network import NetworkModel
 from sumprod.fitting.epochs import Trained
 from sumprod.learnspn.fit import learn
@@ -73,6 +74,7 @@ class LearnSPN(NetworkModel):
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. A row of weight w counts as w rows."""
         settings, rng = self._settings(), generator(self.random_state)
+        X = in_memory(X, type(self).__name__)
         with self._running("Fitting") as runner:
             (coding, cells, weights, _), families = read_parametric(
                 X, sample_weight, self.column_types, self.leaves, runner.workers

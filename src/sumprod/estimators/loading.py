@@ -70,7 +70,9 @@ def load(path: str | os.PathLike[str]) -> Any:
                 "have. Upgrade sumprod."
             )
         model = getattr(sumprod, content.model)()
-        model.set_params(**options.unpack_parameters(content.parameters, model.get_params(deep=False)))
+        model.set_params(
+            **options.unpack_parameters(content.parameters, model.get_params(deep=False))
+        )
         model.read_options_ = options.unpack_spellings(content.read_options)
         coding = Coding(Schema.from_json(content.schema), tuple(content.flagged))
         in_range = set(coding.flagged).intersection(range(coding.n_modelled))

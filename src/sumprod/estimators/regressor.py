@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray, IntArray
@@ -17,7 +18,8 @@ from sumprod.estimators.coding import Coding
 from sumprod.estimators.large import in_memory
 from sumprod.estimators.model import Model
 from sumprod.estimators.streaming import streamed
-from sumprod.estimators.targets import input_schema, read_targets
+from sumprod.estimators.targets import read_targets, with_counters
+from sumprod.estimators.training import checked_weights
 from sumprod.gp.covariance import KERNELS
 from sumprod.gp.draws import draw_functions
 from sumprod.gp.features import tamed
@@ -29,6 +31,7 @@ from sumprod.gp.threads import serial_blas
 from sumprod.queries.rows import Runner
 from sumprod.storage.archive import Archive
 from sumprod.storage.experts import Regressions, n_levels, pack_regressions, unpack_regressions
+from sumprod.table.infer import infer_schema
 from sumprod.table.schema import Name, listing
 from sumprod.table.stream import is_path
 
@@ -110,7 +113,7 @@ class DSMGPRegressor(RegressorMixin, Model):
         """Learn each column of y from a table as it is. Rows without a target are passed over."""
         settings, rng = self._settings(), generator(self.random_state)
         X = in_memory(X, type(self).__name__)
-        coding = Coding(input_schema(X, self.column_types))
+        coding = Coding(infer_schema(X, with_counters(X, self.column_types)))
         cells = _cells(coding, X)
         targets = read_targets(y, len(cells))
         columns = [_usable(*pair) for pair in zip(targets.names, targets.values.T, strict=True)]
@@ -152,6 +155,19 @@ class DSMGPRegressor(RegressorMixin, Model):
             return np.where(np.isnan(values), 0.0, found - np.log(fit.unit))[:, None]
 
         return self._measure(X, scores, 1, (y,)).sum(axis=(1, 2))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², averaged over the targets, each on the rows that have it."""
+        predicted = self.predict(X).reshape(-1, len(self.target_names_))
+        values = read_targets(y, len(predicted), self.target_names_).values
+        weights = np.ones(len(values)) if sample_weight is None else sample_weight
+        weights = checked_weights(weights, len(values))
+        scores = [
+            r2_score(true[known], mean[known], sample_weight=weights[known])
+            for true, mean, known in zip(values.T, predicted.T, ~np.isnan(values.T), strict=True)
+            if known.any()
+        ]
+        return float(np.mean(scores)) if scores else np.nan
 
     def sample_functions(self, X: Any, n_samples: int = 1, random_state: Any = None) -> FloatArray:
         """Return (n_rows, n_samples) values of random functions, without noise."""

@@ -12,6 +12,7 @@ from sumprod.estimators.arguments import generator
 from sumprod.estimators.classifier import Fitted, SPNClassifier
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.labels import read_labels, target_name
+from sumprod.estimators.large import in_memory
 from sumprod.semisupervised.answering import Answering
 from sumprod.semisupervised.classes import new_sample
 from sumprod.semisupervised.objectives import OBJECTIVES
@@ -110,6 +111,7 @@ class SafeSPNClassifier(SPNClassifier):
     def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
         """Learn from all the rows. Labelled validation rows, if any, pick the best iterate."""
         settings, rng = self._settings(), generator(self.random_state)
+        X = in_memory(X, type(self).__name__)
         classes, labels = read_labels(y, len(as_frame(X)), self._marker)
         with self._running("Fitting") as runner:
             supervised, imagined, rows, validation = self._supervise(

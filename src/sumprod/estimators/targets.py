@@ -1,6 +1,5 @@
-"""Reading the numeric targets of a regression, and its inputs."""
+"""Reading the numeric targets of a regression, and the inputs of any supervised model."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,8 +11,8 @@ from sumprod.errors import SumprodError
 from sumprod.table.encode import encode_series, spelling_of
 from sumprod.table.frames import Frame, as_frame, plain_name
 from sumprod.table.identifiers import is_numeric_identifier
-from sumprod.table.infer import infer_schema
-from sumprod.table.schema import Column, Name, Schema, name_key
+from sumprod.table.numerals import is_whole
+from sumprod.table.schema import Column, Name, name_key
 
 
 class Targets(NamedTuple):
@@ -26,6 +25,7 @@ def read_targets(y: Any, n_rows: int, expected: Sequence[Name] | None = None) ->
     """Read a vector or a table. With `expected` names, columns are put in their order."""
     if y is None:  # scikit-learn's checks look for this wording.
         raise SumprodError("A regression requires y to be passed, but the target y is None.")
+    refuse_name(y)
     frame, is_flat = _as_columns(y)
     if len(frame) != n_rows:
         raise SumprodError(f"X has {n_rows:,} rows but y has {len(frame):,}. Give one y a row.")
@@ -38,6 +38,11 @@ def read_targets(y: Any, n_rows: int, expected: Sequence[Name] | None = None) ->
         order = [keys.index(name_key(name)) for name in expected]
     columns = [_numbers(frame, position) for position in order]
     return Targets(np.column_stack(columns), [frame.names[at] for at in order], is_flat)
+
+
+def refuse_name(y: Any) -> None:
+    if isinstance(y, str):
+        raise SumprodError(f"y must be the target's values, not a name: table.pop({y!r:.60}).")
 
 
 def _as_columns(y: Any) -> tuple[Frame, bool]:
@@ -68,22 +73,24 @@ def _numbers(frame: Frame, position: int) -> FloatArray:
         raise SumprodError(f"{error} For a target of classes, fit a classifier.") from None
 
 
-def input_schema(table: Any, column_types: Any) -> Schema:
-    """Return the schema of a regression's inputs.
+def with_counters(table: Any, column_types: Any) -> Any:
+    """Return the column types of a supervised model's inputs.
 
     A density model sets 0, 1, 2, ... aside as row numbers. Here that may well be time, so it stays
     unless its name says otherwise.
     """
-    schema, frame = infer_schema(table, column_types), as_frame(table)
-    counters = {}
-    for position, column in enumerate(schema.columns):
-        if column.note == "identifier" and (series := frame.series(position)).dtype.kind in "iuf":
-            spaced = 2.0 * series.dropna().to_numpy(float)  # no longer a run
-            if not is_numeric_identifier(column.name, spaced):
-                counters[column.name] = "integer"
-    if not counters:
-        return schema
-    declared = column_types if isinstance(column_types, Mapping) else {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # All has been said once.
-        return infer_schema(table, {**declared, **counters})
+    if not isinstance(column_types, Mapping | None):
+        return column_types
+    frame, declared, counters = as_frame(table), set(map(name_key, column_types or ())), {}
+    for position, name in enumerate(frame.names):
+        series = frame.series(position)
+        if name_key(name) not in declared and series.dtype.kind in "iuf":
+            values = series.dropna().to_numpy(float)
+            # Doubled, the values are no longer a run.
+            if (
+                len(values)
+                and is_whole(values)
+                and is_numeric_identifier(name, values) > is_numeric_identifier(name, 2 * values)
+            ):
+                counters[name] = "integer"
+    return {**(column_types or {}), **counters} if counters else column_types
