@@ -214,6 +214,7 @@ class SPNClassifier(ClassifierMixin, Model):
             return self._fitted.answering.log_joint(cells, runner).T
 
     def predict_log_proba(self, X: Any) -> FloatArray:
+        """Return log p(class | row), with a column for each of `classes_`."""
         return log_posterior(self.predict_joint_log_proba(X).T).T
 
     def predict_proba(self, X: Any) -> FloatArray:
@@ -221,6 +222,7 @@ class SPNClassifier(ClassifierMixin, Model):
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return each row's most probable class."""
         best = self.predict_joint_log_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -44,7 +44,9 @@ MAX_SAMPLED_CELLS = 2 * 10**9
 
 
 class DensityModel(DensityMixin, Model):
-    """A subclass's `fit` and `_unpack` call `_adopt`; everything else follows from the circuit."""
+    """A model of whole rows. Every query follows from its circuit."""
+
+    # A subclass's `fit` and `_unpack` call `_adopt`, which sets this.
 
     circuit_: Circuit
 

@@ -73,6 +73,7 @@ class Distribution:
         return Interval(mean, *map(self._shaped, _decode_means(self.column, ends[..., 0])))
 
     def std(self) -> Any:
+        """Return the standard deviation; of dates, a duration."""
         spread = np.sqrt(self._moments()[1])
         if _is_time(self.column):
             return self._shaped(pd.to_timedelta(spread, unit="s").round("us").to_numpy())
@@ -94,6 +95,7 @@ class Distribution:
         return self._shaped(values.reshape(len(found), *levels.shape))
 
     def median(self) -> Any:
+        """Return the quantile at 0.5."""
         return self.quantile(0.5)
 
     def cdf(self, value: Any) -> Any:

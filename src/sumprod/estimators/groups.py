@@ -24,7 +24,7 @@ _DESCRIBED_ROWS, _DESCRIBED_CELLS = 20_000, 10**7
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Groups:
-    """Groups are numbered from 0, the largest first."""
+    """What `groups` returns. Groups are numbered from 0, the largest first."""
 
     labels: IntArray  # (n_rows,)
     embedding: FloatArray  # (n_rows,) rows with similar induced trees lie close together

@@ -48,6 +48,7 @@ class SPNImputer(WrapperMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstim
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a copy of `estimator`, and keep it as `estimator_`."""
         X = in_memory(X, type(self).__name__)
         self.estimator_ = fit_wrapped(self, X)
         self._constants = _constant_columns(X, self.estimator_.schema_)

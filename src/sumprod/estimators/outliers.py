@@ -43,6 +43,7 @@ class SPNOutlierDetector(WrapperMixin, OutlierMixin, BaseEstimator):
         self.progress = progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a copy of `estimator`, keep it as `estimator_`, and set the threshold `offset_`."""
         share: Any = self.contamination
         if share != "auto" and not (isinstance(share, Real) and 0 < float(share) <= 0.5):
             raise SumprodError(f"contamination must be 'auto' or in (0, 0.5], not {share!r}.")

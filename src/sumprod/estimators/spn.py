@@ -35,9 +35,10 @@ class SPN(NetworkModel):
         structure: "chow-liu" is a hidden Chow-Liu tree with `n_leaves` states. A `Region` is a
             region graph. Nodes are trained from their own parameters, each leaf in its family. A
             density model, or its `circuit_`, gives its layers and a start.
-        smoothing, tol, validation_fraction, batch_size: Left at None they are as in `RandomSPN`,
-            except that nodes climb the plain likelihood of all the rows at once: by EM until it
-            gains under 1e-6 a row, or by gradients for all of `max_iter`.
+
+    Left at None, `smoothing`, `tol`, `validation_fraction` and `batch_size` are as in `RandomSPN`,
+    except that nodes climb the plain likelihood of all the rows at once: by EM until it gains
+    under 1e-6 a row, or by gradients for all of `max_iter`.
     """
 
     _root: Node | None = None  # the nodes that the circuit was laid out from

@@ -28,18 +28,17 @@ def read_table(
 
     Options left at None are found out.
 
-    Parameters
-    ----------
-    missing : further spellings of a missing cell, such as -200 or "unknown".
-    decimal : "." or ",", for columns such as 1,234 that read either way.
-    day_first : whether 01/02/2024 is in February, for columns that read either way.
-    separator : the character between cells.
-    header : whether the first row names the columns. If not, they are named 0, 1, 2, ...
-    skip_rows : the number of rows above the table.
-    encoding : the encoding of a text file.
-    sheet : the name of the sheet to read. The default is the first with a table.
-    schema : a fitted model's schema. Its text levels stay text, even "NA" or "12" on their own.
-    verbatim : keep the observed cells of a text file as text, to be written back unchanged.
+    Args:
+        missing: Further spellings of a missing cell, such as -200 or "unknown".
+        decimal: "." or ",", for columns such as 1,234 that read either way.
+        day_first: Whether 01/02/2024 is in February, for columns that read either way.
+        separator: The character between cells.
+        header: Whether the first row names the columns. If not, they are named 0, 1, 2, ...
+        skip_rows: The number of rows above the table.
+        encoding: The encoding of a text file.
+        sheet: The name of the sheet to read. The default is the first with a table.
+        schema: A fitted model's schema. Its text levels stay text, even a lone "NA" or "12".
+        verbatim: Keep a text file's observed cells as text, to be written back unchanged.
     """
     options = checked_options(
         missing, decimal, day_first, separator, header, skip_rows, encoding, sheet, schema, verbatim

@@ -21,6 +21,8 @@ _LEVELS_SHOWN = 6
 
 
 class Leaf(Node):
+    """A distribution over one column."""
+
     column: Name
     family: str
     parameters: tuple[str, ...]  # the attributes that say which of its family it is
@@ -38,6 +40,8 @@ class Leaf(Node):
 
 
 class Gaussian(Leaf):
+    """A normal distribution, on a real column."""
+
     family, parameters = "gaussian", ("mean", "std")
     mean: float
     std: float
@@ -62,6 +66,8 @@ class Exponential(Leaf):
 
 
 class Poisson(Leaf):
+    """Counts whose mean is `rate`, on an integer column."""
+
     family, parameters = "poisson", ("rate",)
     rate: float
 
