@@ -1,6 +1,4 @@
 import pickle
-import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -150,10 +148,3 @@ def test_bad_questions_are_refused(flats, rents):
         rents.log_predictive_density(table, np.c_[rent, rent])
     with pytest.raises(SumprodError, match="Give fewer rows"):
         rents.sample_functions(table.iloc[[1] * 5001])
-
-
-def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
-    page, names = Path(__file__).parents[2] / "docs" / "regression.md", {}
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), names)
-    assert (names["low"] < names["mean"]).all() and (names["mean"] < names["high"]).all()

@@ -1,7 +1,6 @@
 import io
 import re
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -180,10 +179,3 @@ def test_the_command_and_a_path_agree_with_the_table_in_memory(tmp_path, capsys,
     assert r"\x1b[2Jant fake" in err
     assert execute(["cluster", *map(str, paths), "--groups", "0"]) == 1
     assert "--groups must be" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("page", ["groups.md", "infinite-mixture.md"])
-def test_the_examples_in_the_manual_run(page):
-    text, names = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8"), {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
-    assert len(set(names["labels"])) > 1

@@ -15,7 +15,6 @@ from sumprod.learnspn.assembly import assemble
 from sumprod.learnspn.fit import n_free_parameters
 from sumprod.learnspn.slices import Slice, whole_scope
 from sumprod.learnspn.sparse import gather, tally
-from tests.test_docs import examples
 
 PATTERNS = np.array([[0, 0, 0, 0, 0, 0], [1, 1, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1]])
 
@@ -183,9 +182,3 @@ def test_a_bad_setting_is_named(wrong):
 @parametrize_with_checks([LearnSPN(n_jobs=1)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
-
-
-def test_the_manual_runs():
-    names = {}
-    exec("\n".join(examples("docs/learnspn.md")), names)
-    assert names["model"].depth_ > 0

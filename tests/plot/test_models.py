@@ -1,11 +1,8 @@
-import re
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
 from sumprod import SPN, BayesianSPN, DSMGPRegressor, LearnSPN, RandomSPN, SumprodError, plot
@@ -99,12 +96,3 @@ def test_bands_are_the_predictions_with_other_inputs_held(table, ax):
     assert len(ax.lines[0].get_xdata()) == 3
     with pytest.raises(SumprodError, match="target="):
         plot.bands(model, "weight", X)
-
-
-def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "pictures.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    pyplot.switch_backend("agg")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    pyplot.close("all")
-    assert {path.name for path in tmp_path.iterdir()} == {"mass.png", "report.html"}

@@ -20,7 +20,6 @@ from sumprod.semisupervised.settings import Settings
 from sumprod.toolkit.graphs import random_regions
 from sumprod.toolkit.regions import Partition, Region
 from tests import reference
-from tests.test_docs import examples
 
 FIXED = {"random_state": 0, "n_jobs": 1}
 FLAT = LearnSPN(max_depth=0)
@@ -294,10 +293,3 @@ def test_bad_input_gets_one_line_that_says_why(arguments, settings, message):
     with pytest.raises(SumprodError, match=message) as caught:
         SafeSPNClassifier(**settings).fit([[0.5], [1.5], [2.0]], *arguments)
     assert "\n" not in str(caught.value)
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(examples("docs/classification.md")), names)
-    assert names["gain"] >= names["model"].safety_margin_ > 0
