@@ -107,11 +107,11 @@ def test_a_file_that_is_no_checkpoint_is_left_alone(table, tmp_path):
 @pytest.mark.parametrize(
     "model",
     [
-        BayesianSPN("tree", n_sweeps=10**6, n_chains=3, n_jobs=2, random_state=0),
-        RandomSPN(max_iter=10**6, tol=0, n_jobs=2, random_state=0),
+        BayesianSPN("tree", n_sweeps=10**4, n_chains=3, n_jobs=2, random_state=0),
+        RandomSPN(max_iter=10**4, tol=0, n_jobs=2, random_state=0),
     ],
 )
-def test_ctrl_c_leaves_what_was_learned(model, table, tmp_path, notes):
+def test_ctrl_c_leaves_what_was_learned(model, table, tmp_path, notes, heeds_ctrl_c):
     def press():
         while notes.n < 60:
             time.sleep(0.01)

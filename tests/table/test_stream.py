@@ -226,10 +226,10 @@ def test_files_that_disagree(save, tmp_path, files, message):
         next(open_table(tmp_path / "t").batches())
 
 
-def test_ctrl_c_inside_duckdb_is_still_ctrl_c():
+def test_ctrl_c_inside_duckdb_is_still_ctrl_c(heeds_ctrl_c):
     with pytest.raises(KeyboardInterrupt), database.connection() as connection:
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
-        connection.execute("SELECT sum(hash(range)) FROM range(100_000_000_000)").fetchall()
+        connection.execute("SELECT sum(hash(range)) FROM range(5_000_000_000)").fetchall()
 
 
 def test_paths_are_told_from_tables(save):

@@ -31,6 +31,7 @@ from sumprod.queries.evidence import Evidence
 from sumprod.queries.rows import Runner, score
 
 _LEAST_SHARE = 0.1  # of an even share; a chain with less is not worth its cost in every query
+_LONG_SWEEP = 2**17  # rows; a chain on another thread would be slow to heed Ctrl-C
 
 
 class Chain(NamedTuple):
@@ -223,5 +224,5 @@ def finish_chains(
         samplers[index].workers, samplers[index].swept = workers, swept
         return samplers[index].finish(rows, *lengths[index])
 
-    run = chains_on_blocks if isinstance(rows, Blocks) else run_chains
+    run = chains_on_blocks if isinstance(rows, Blocks) or rows.size > _LONG_SWEEP else run_chains
     return run(job, [len(sweep_sizes(rows, *length)) for length in lengths], runner)

@@ -17,6 +17,7 @@ from sumprod.fitting.scaffold import Placement, Scaffold, add_visits, scope_tall
 from sumprod.leaves.prior import LeafPrior
 
 _STEPS_WORTH_A_THREAD = 2**22
+_TILES_A_ROUND, _MOST_NUMBERS = 1024, 2**23
 
 
 def sample_trees(
@@ -40,8 +41,9 @@ def sample_trees(
         _watch_offsets(watched) if watched else (np.empty(0, np.int64), leaves.stride[0])
     )
 
+    n_sums = n_leaves * stride if watched else len(leaves.parameters)
+
     def tally(block: slice) -> Tallies:
-        n_sums = n_leaves * stride if watched else len(leaves.parameters)
         tallies = Tallies(np.zeros(len(weights)), np.zeros(n_leaves), np.zeros(n_sums))
         shape = (lanes, 3 * len(leaves.form) | 1)  # An odd length spreads the rows over the cache.
         entries = np.empty(lanes, np.int64), np.empty(shape, np.int64), np.empty(shape)
@@ -65,7 +67,9 @@ def sample_trees(
 
     if log_values.size * (len(weights) + len(leaves.parameters)) < _STEPS_WORTH_A_THREAD:
         workers = 1
-    total, *others = map_blocks(tally, split(n_tiles, -(-n_tiles // workers)), workers)
+    # Ctrl-C is heard between blocks, but each block has tallies of its own.
+    n_rounds = max(min(n_tiles // _TILES_A_ROUND, _MOST_NUMBERS // (len(weights) + n_sums)), 1)
+    total, *others = map_blocks(tally, split(n_tiles, -(-n_tiles // (workers * n_rounds))), workers)
     for other in others:
         for sums, more in zip(total, other, strict=True):
             sums += more

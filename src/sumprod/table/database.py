@@ -31,6 +31,8 @@ def connection(streaming: bool = False) -> Iterator[Any]:
             if str(error) != "Query interrupted":  # This is what DuckDB makes of Ctrl-C.
                 raise
             raise KeyboardInterrupt from None
+        finally:
+            database.interrupt()  # Or closing would wait for a thread that is still at work.
 
 
 def fetch(database: Any, sql: str, n_rows: int | None) -> Iterator[pd.DataFrame]:
