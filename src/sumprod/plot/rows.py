@@ -33,7 +33,8 @@ def groups(
     """Draw a table's rows, coloured by their group.
 
     Args:
-        x, y: The columns to draw. By default, those that tell the groups apart best.
+        x: The column across. By default, `x` and `y` are those that tell the groups apart best.
+        y: The column up.
         groups: What `model.groups(table)` returned. By default it is called.
     """
     canvas.library()

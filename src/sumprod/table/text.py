@@ -60,6 +60,8 @@ def stripped(cells: Sequence[Any]) -> list[Any]:
 
 def spread(values: Any, codes: IntArray) -> Any:
     """Return the value for each code, and a null for code -1."""
+    if isinstance(values, pd.api.extensions.ExtensionArray):  # pandas 2's `take` warns of some.
+        return values.take(codes, allow_fill=True)
     return pd.api.extensions.take(values, codes, allow_fill=True)
 
 
