@@ -59,16 +59,17 @@ _HOMES = {
     "write_report": "report.writing",
     "write_table": "table.write",
 }
+_PACKAGES = ("plot", "toolkit")
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("sumprod.plot")
+    if name in _PACKAGES:
+        return import_module(f"sumprod.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'sumprod' has no attribute {name!r}")
     return getattr(import_module(f"sumprod.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*_HOMES, "plot", "__version__"]
+    return [*_HOMES, *_PACKAGES, "__version__"]
