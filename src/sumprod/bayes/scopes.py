@@ -12,7 +12,7 @@ from numpy.random import Generator
 from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.circuit.regions import RegionGraph, Tier
 from sumprod.engine.gamma import draw_gammas
-from sumprod.fitting.scaffold import Scopes
+from sumprod.fitting.scaffold import Scaffold, Scopes
 
 
 def _scope_sizes(graph: RegionGraph, tiers: list[Tier], scopes: Scopes) -> IntArray:
@@ -53,3 +53,12 @@ def sample_scopes(
         above = np.repeat(inside[tier.regions], np.diff(tier.partition_start), axis=0)
         inside[tier.children] = above[:, None] & (choice == np.c_[: tier.children.shape[1]])
     return Scopes(*np.divmod(np.flatnonzero(inside[graph.atomic]), n_columns))
+
+
+def prior_scopes(
+    scaffold: Scaffold, n_columns: int, concentration: float, rng: Generator
+) -> Scopes:
+    """Draw scopes from their prior: with no scopes before, and no evidence."""
+    none, silent = np.empty(0, np.int64), np.zeros((len(scaffold.leaf_layers), n_columns))
+    graph, tiers = scaffold.regions, scaffold.tiers
+    return sample_scopes(graph, tiers, Scopes(none, none), silent, concentration, rng)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.bayes.scopes import sample_scopes
+from sumprod.bayes.scopes import prior_scopes
 from sumprod.circuit.regions import balanced_regions, hidden_tree
 from sumprod.fitting.affinity import Affinity, group_columns, halve_columns, spanning_tree
 from sumprod.fitting.scaffold import Scaffold, Scopes
@@ -72,10 +72,8 @@ class Regions(NamedTuple):
         self, n_columns: int, concentration: float, rng: Generator
     ) -> tuple[Scaffold, Scopes]:
         """Draw the first scopes from their prior, as the thesis does."""
-        scaffold, none = Scaffold.of(balanced_regions(*self)), np.empty(0, np.int64)
-        silent = np.zeros((len(scaffold.leaf_layers), n_columns))
-        graph, tiers = scaffold.regions, scaffold.tiers
-        return scaffold, sample_scopes(graph, tiers, Scopes(none, none), silent, concentration, rng)
+        scaffold = Scaffold.of(balanced_regions(*self))
+        return scaffold, prior_scopes(scaffold, n_columns, concentration, rng)
 
 
 class Guide(NamedTuple):

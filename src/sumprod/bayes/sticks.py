@@ -10,12 +10,12 @@ import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.bayes.scopes import sample_scopes
+from sumprod.bayes.scopes import prior_scopes
 from sumprod.bayes.slices import Drawn, Offer, Statistics
 from sumprod.bayes.sweep import Moves, State, absorb, sample_parameters
 from sumprod.engine.gamma import draw_gammas
 from sumprod.engine.streams import new_key
-from sumprod.fitting.scaffold import Scopes, place
+from sumprod.fitting.scaffold import place
 from sumprod.fitting.tuning import sample_tuning
 from sumprod.leaves.prior import LeafPrior
 
@@ -36,11 +36,7 @@ class Base(NamedTuple):
         state = self.graphs[int(rng.integers(len(self.graphs)))]
         scaffold, placement = state.scaffold, state.placement
         if self.scope_concentration:
-            none = Scopes(*np.empty((2, 0), np.int64))
-            silent = np.zeros((len(scaffold.leaf_layers), len(self.prior.domains)))
-            scopes = sample_scopes(
-                scaffold.regions, scaffold.tiers, none, silent, self.scope_concentration, rng
-            )
+            scopes = prior_scopes(scaffold, len(self.prior.domains), self.scope_concentration, rng)
             placement = place(scaffold, self.prior, scopes)
         tallies = np.zeros((scaffold.n_leaves, placement.group_start[-1]))
         return State(

@@ -1,7 +1,6 @@
 """sumprod fit"""
 
 import inspect
-from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -71,8 +70,10 @@ def fit(
     if weights is not None and "sample_weight" not in accepted:
         raise SumprodError(f"--weights does not apply to --model {name}.")
 
+    from sumprod.table.schema import Schema
+
     table = sumprod.open_table(table_path, **chosen(reading))
-    names = _lookup(table.names)
+    names = Schema.of_names(table.names)
     checkpoint = _checkpoint_for(output) if "checkpoint" in accepted else None
     column_types = _column_types(types or [], names)
     model.set_params(column_types=column_types or None, random_state=seed, n_jobs=jobs)
@@ -130,13 +131,6 @@ def _fit_in_memory(
         if is_category and hasattr(model, "predict_proba"):  # Such as 0.5 and 1.5, or dates.
             more["y"] = y.map(lambda cell: str(plain_level(cell)), na_action="ignore")
     model.set_params(column_types=kinds or None).fit(rows, **more)
-
-
-def _lookup(names: Iterable[Any]) -> Any:
-    """Return a schema that only looks up the table's columns, and suggests the nearest."""
-    from sumprod.table.schema import Column, Schema
-
-    return Schema(tuple(Column(name, "real") for name in names))
 
 
 def _column_types(declarations: list[str], names: Any) -> dict[Any, Any]:

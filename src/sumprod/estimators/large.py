@@ -216,7 +216,7 @@ def _gather(
 
 
 def _weight_column(table: Any, name: str) -> tuple[int, Column]:
-    known = Schema(tuple(Column(own, "real") for own in as_frame(table).names))
+    known = Schema.of_names(as_frame(table).names)
     return known.position(name), known[name]
 
 

@@ -7,8 +7,7 @@ from numpy.random import Generator
 from numpy.typing import DTypeLike
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.fitting.rows import Rows, training_rows
-from sumprod.hashing import distinct_rows
+from sumprod.fitting.rows import Rows, merged, training_rows
 from sumprod.leaves.variables import Variables
 
 _HEAVIEST = 4  # times the mean weight; that adds at most a quarter to the rows
@@ -36,10 +35,9 @@ def even_rows(
     variables: Variables, cells: FloatArray, weights: FloatArray, rng: Generator
 ) -> tuple[Rows, IntArray]:
     """As `training_rows`, for batches: a common row kept in one piece would be in only one."""
-    distinct: IntArray = np.arange(len(cells))
-    if all(domain.is_coded for domain in variables.domains):
-        distinct, copy_of = distinct_rows(cells)
-        cells, weights = cells[distinct], np.bincount(copy_of, weights).astype(float)
+    distinct, weights = merged(variables, cells, weights)
+    if len(distinct) < len(cells):
+        cells = cells[distinct]
     heaviest = _HEAVIEST * weights.sum() / max(len(weights), 1)
     rows, source = split_rows(variables, cells, weights, heaviest, rng)
     return rows, distinct[source]

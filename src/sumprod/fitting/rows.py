@@ -59,6 +59,17 @@ def tiled(cells: FloatArray, weights: FloatArray) -> Rows:
     return Rows(cells, copies, grained(padded / np.maximum(copies, 1)))
 
 
+def merged(
+    variables: Variables, cells: FloatArray, weights: FloatArray
+) -> tuple[IntArray, FloatArray]:
+    """Return the first of each set of equal rows, and the set's weight."""
+    # Copies of a row with a rounded number stand for different values, so they stay apart.
+    if not all(domain.is_coded for domain in variables.domains):
+        return np.arange(len(cells)), weights
+    first, copy_of = distinct_rows(cells)
+    return first, np.bincount(copy_of, weights).astype(float)
+
+
 def training_rows(
     prior: Variables,
     cells: FloatArray,
@@ -68,11 +79,7 @@ def training_rows(
     dtype: DTypeLike = np.float32,
 ) -> tuple[Rows, IntArray]:
     """Return the rows, and for each of them a row of `cells` that it stands for."""
-    source: IntArray = np.arange(len(cells))
-    # Copies of a row with a rounded number stand for different values, so they stay apart.
-    if merge and all(domain.is_coded for domain in prior.domains):
-        source, copy_of = distinct_rows(cells)
-        weights = np.bincount(copy_of, weights).astype(float)
+    source, weights = merged(prior, cells, weights) if merge else (np.arange(len(cells)), weights)
     if merge and len(source) > SUBSAMPLE_ROWS:
         # No one row may be so heavy that a subsample depends on whether it has it.
         pieces = np.ceil(weights / max(weights.sum() * _HEAVIEST_SHARE, 64)).astype(np.intp)

@@ -80,7 +80,7 @@ def _declarations(frame: Frame, column_types: Any) -> dict[Name, Any]:
         column_types = dict.fromkeys(frame.names, column_types)
     if not isinstance(column_types, Mapping):
         raise SumprodError("column_types must be one kind, or a dict from column to kind.")
-    known = Schema(tuple(Column(name, "ignore") for name in frame.names))
+    known = Schema.of_names(frame.names)
     for kind in column_types.values():
         if not pd.api.types.is_list_like(kind, allow_sets=False) and kind not in KINDS:
             raise SumprodError(f"{kind!r} is not a kind of column. {suggest(kind, KINDS)}")

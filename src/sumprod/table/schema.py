@@ -59,6 +59,11 @@ class Schema:
     columns: tuple[Column, ...]
     library: Library = "pandas"
 
+    @staticmethod
+    def of_names(names: Iterable[Name]) -> "Schema":
+        """Return a schema that only looks up a table's columns, and suggests the nearest."""
+        return Schema(tuple(Column(name, "real") for name in names))
+
     @cached_property
     def modelled(self) -> tuple[Column, ...]:
         """The columns that are not set aside: entry j is column j of an encoded matrix."""
