@@ -1,4 +1,4 @@
-"""A large synthetic table: twelve reals, four counts and four categories that share five causes."""
+"""Synthetic tables of mixed columns that share a few causes."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ _MISSING = 0.02
 
 
 def synthetic_rows(n_rows: int, part: int = 0) -> pd.DataFrame:
+    """Return twelve reals, four counts and four categories that share five causes."""
     loadings = np.random.default_rng(0).normal(size=(5, 20))
     rng = np.random.default_rng([1, part])
     signal = rng.standard_normal((n_rows, 5)) @ loadings / 2 + rng.normal(0, 0.4, (n_rows, 20))
@@ -28,3 +29,30 @@ def write_synthetic(folder: Path, n_rows: int) -> Path:
         rows = synthetic_rows(min(_ROWS_A_FILE, n_rows - start), part)
         rows.to_parquet(folder / f"part{part:04}.parquet")
     return folder
+
+
+def mixed_rows(n_rows: int, n_columns: int, n_levels: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return a table of any shape with three causes, and a noisy function of its first columns.
+
+    The columns are in turn a real, a skewed real, a count, a category and a flag. The first
+    category has `n_levels` levels, and the others four.
+    """
+    rng = np.random.default_rng(2)
+    signal = rng.standard_normal((n_rows, 3)) @ rng.normal(0, 0.5, (3, n_columns))
+    signal += rng.normal(0, 0.5, signal.shape)
+    columns = {}
+    for j, values in enumerate(signal.T):
+        size = n_levels if j == 3 else 4
+        if j % 5 == 0:
+            columns[f"real{j}"] = values.round(3)
+        elif j % 5 == 1:
+            columns[f"skewed{j}"] = np.exp(values).round(2)
+        elif j % 5 == 2:
+            columns[f"count{j}"] = rng.poisson(np.exp(1 + values / 2))
+        elif j % 5 == 3:
+            names = np.array([f"level {k}" for k in range(size)], object)
+            columns[f"kind{j}"] = names[values.argsort().argsort() * size // n_rows]
+        else:
+            columns[f"flag{j}"] = np.array(["no", "yes"], object)[(values > 0).astype(int)]
+    target = np.sin(2 * signal[:, 0]) + signal[:, 1] * signal[:, 3] / 2 + rng.normal(0, 0.2, n_rows)
+    return pd.DataFrame(columns).mask(rng.random(signal.shape) < _MISSING), target
