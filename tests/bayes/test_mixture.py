@@ -8,6 +8,7 @@ from sklearn.utils import estimator_checks
 import sumprod
 from sumprod import InfiniteSPNMixture, SumprodError
 from sumprod.bayes import chain, mixture_fit
+from sumprod.bayes.planning import Planner
 from tests import planted
 
 
@@ -83,7 +84,7 @@ def test_a_row_of_weight_w_counts_as_w_rows(scale, monkeypatch):
 def test_a_large_table_ends_on_all_its_rows_whatever_the_threads(monkeypatch):
     for module in (chain, mixture_fit):
         monkeypatch.setattr(module, "SUBSAMPLE_ROWS", 512)
-    monkeypatch.setattr(mixture_fit.Planner, "is_worth_threads", lambda *_: True)
+    monkeypatch.setattr(Planner, "is_worth_threads", lambda *_: True)
     cells = planted.markov_chain(np.random.default_rng(0), 10_000)
     one, three = (mixture(effort=0.3, n_jobs=n_jobs).fit(cells) for n_jobs in (1, 3))
     assert_array_equal(one.score_samples(cells), three.score_samples(cells))

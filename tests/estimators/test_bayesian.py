@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from sumprod import BayesianSPN, SumprodError
-from sumprod.bayes import chain, fit, planning, revising
+from sumprod.bayes import chain, ensemble, planning, revising, start
 from sumprod.fitting import rows
 from tests import planted
 from tests.frequencies import z_scores
@@ -144,7 +144,7 @@ def test_a_warm_start_may_be_shorter_than_its_draws(rng):
 
 @every_structure
 def test_a_large_table_starts_on_a_subsample_and_ends_on_every_row(structure, rng, monkeypatch):
-    for module in (chain, fit, planning, revising, rows):
+    for module in (chain, ensemble, planning, revising, rows, start):
         monkeypatch.setattr(module, "SUBSAMPLE_ROWS", 256)
     sizes, sweep = set(), chain.sweep
 

@@ -1,6 +1,6 @@
 """One chain: a state, the sweeps that move it, and the draws kept along the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,32 +8,18 @@ import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray
-from sumprod.bayes.planning import Plan
+from sumprod.bayes.crew import chains_on_blocks, run_chains
 from sumprod.bayes.settings import Settings
-from sumprod.bayes.shapes import Given, Regions
-from sumprod.bayes.start import clustered, seeded
-from sumprod.bayes.sweep import Moves, State, sweep
-from sumprod.fitting.affinity import Affinity
+from sumprod.bayes.sweep import State, sweep
 from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.journal import Entry, Journal, position, resumed
 from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows
 from sumprod.leaves.prior import LeafPrior
+from sumprod.queries.rows import Runner
 
-_SWEEPS_BEFORE_LEARNING = 4  # Priors fitted to a first state would only keep it as it is.
-_GROWTH = 4
-
-
-def first_state(
-    plan: Plan, settings: Settings, prior: LeafPrior, affinity: Affinity, rows: Rows, rng: Generator
-) -> State:
-    assert not isinstance(plan.shape, Given)
-    if not isinstance(plan.shape, Regions):
-        return clustered(*plan.shape.build(affinity, rng), prior, rows, settings.concentration, rng)
-    if settings.first_scopes == "random":
-        built = plan.shape.build_at_random(len(prior.domains), settings.scope_concentration, rng)
-    else:
-        built = plan.shape.build(affinity, rng)
-    return seeded(*built, prior, rows, settings.concentration, rng)
+SWEEPS_BEFORE_LEARNING = 4  # Priors fitted to a first state would only keep it as it is.
+_GROWTH = 4  # of the rows swept, from the sample to the whole table
+_LONG_SWEEP = 2**17  # rows; a chain on another thread would be slow to heed Ctrl-C
 
 
 def _nothing() -> None:
@@ -59,14 +45,10 @@ class Sampler:
 
     def step(self, rows: Rows | Blocks, move_scopes: bool, learn: bool) -> FloatArray:
         """Sweep once, and return each row's log-likelihood under the parameters drawn."""
-        settings, count = self.settings, len(self.trace)
-        learn &= count >= _SWEEPS_BEFORE_LEARNING
-        move_scopes &= settings.learn_scopes and self.state.scaffold.has_free_scopes
-        moves = Moves(
-            scope_concentration=settings.scope_concentration if move_scopes else None,
-            leaf_priors=learn and not self.prior.thesis and count % 3 == 0,
-            concentrations=learn and settings.concentration is None and count % 2 == 1,
-        )
+        count = len(self.trace)
+        beta = self.settings.scope_prior(self.state.scaffold) if move_scopes else None
+        learn &= count >= SWEEPS_BEFORE_LEARNING
+        moves = self.settings.moves(self.prior, count, beta, learn)
         state, sharp = self.state, rows
         if self.sharpness != 1:  # The chain runs as if every row counted so many times.
             state, sharp = state.scaled(self.sharpness), rows.scaled(self.sharpness)
@@ -121,3 +103,19 @@ def sweep_sizes(rows: Rows | Blocks, n_sweeps: int, n_draws: int) -> list[int]:
     while (size := SUBSAMPLE_ROWS * _GROWTH ** (len(sizes) + 1)) < rows.size:
         sizes.append(size)
     return sizes + [rows.size] * max(round(n_sweeps * min(SUBSAMPLE_ROWS / rows.size, 1)), n_draws)
+
+
+def finish_chains(
+    samplers: Sequence[Sampler],
+    lengths: Sequence[tuple[int, int]],
+    rows: Rows | Blocks,
+    runner: Runner,
+) -> list[list[State]]:
+    """Return each chain's draws, given its numbers of sweeps and of draws."""
+
+    def job(index: int, workers: int, swept: Callable[[], None]) -> list[State]:
+        samplers[index].workers, samplers[index].swept = workers, swept
+        return samplers[index].finish(rows, *lengths[index])
+
+    run = chains_on_blocks if isinstance(rows, Blocks) or rows.size > _LONG_SWEEP else run_chains
+    return run(job, [len(sweep_sizes(rows, *length)) for length in lengths], runner)

@@ -13,11 +13,11 @@ from numpy.random import Generator
 from scipy.special import logsumexp
 
 from sumprod.arrays import FloatArray
-from sumprod.bayes.chain import Sampler, first_state
+from sumprod.bayes.chain import Sampler
 from sumprod.bayes.crew import run_chains
-from sumprod.bayes.fit import table_affinity
 from sumprod.bayes.planning import Planner
 from sumprod.bayes.settings import Settings
+from sumprod.bayes.start import first_state, table_affinity
 from sumprod.fitting.rows import Rows, tiled, training_rows
 from sumprod.leaves.prior import LeafPrior
 from sumprod.queries.rows import Runner
@@ -35,7 +35,7 @@ def prequential_evidence(
     A tree, and first scopes taken from the data, see all the rows, as do the priors' centres.
     """
     rows, source = training_rows(prior, cells, np.ones(len(cells)), rng, merge=False)
-    plan = Planner(settings, prior, rows).chains()[0]
+    shape = Planner(settings, prior, rows).chains()[0].shape
     affinity = table_affinity(prior, cells, rows, source, runner.workers)
     bounds = [0]
     while bounds[-1] < len(cells):
@@ -47,7 +47,7 @@ def prequential_evidence(
         return tiled(rows.first(n_scored).cells, np.ones(n_seen))
 
     def job(index: int, workers: int, swept: Callable[[], None]) -> FloatArray:
-        blank = first_state(plan, settings, prior, affinity, seen(1, 1), streams[index]).scaled(0)
+        blank = first_state(shape, settings, prior, affinity, seen(1, 1), streams[index]).scaled(0)
         sampler = Sampler(settings, prior, blank, streams[index], workers=workers, swept=swept)
         predicted = []
         for start, stop in pairwise(bounds):

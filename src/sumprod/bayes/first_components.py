@@ -17,13 +17,12 @@ from numpy.random import Generator
 from scipy.special import entr, logsumexp
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.bayes.chain import first_state
-from sumprod.bayes.fit import table_affinity
-from sumprod.bayes.planning import Plan
+from sumprod.bayes.chain import SWEEPS_BEFORE_LEARNING
+from sumprod.bayes.mixture_planning import MixturePlan
 from sumprod.bayes.settings import Settings
 from sumprod.bayes.slices import NO_LABEL, Drawn, grouped
-from sumprod.bayes.start import clustered, seeded
-from sumprod.bayes.sweep import Moves, State, sample_parameters, sweep
+from sumprod.bayes.start import clustered, first_state, seeded, table_affinity
+from sumprod.bayes.sweep import State, sample_parameters, sweep
 from sumprod.bayes.tree_clusters import Clusters
 from sumprod.fitting.affinity import Affinity
 from sumprod.fitting.rows import Rows
@@ -45,14 +44,12 @@ class _Candidate(NamedTuple):
 
 @dataclass(eq=False)
 class Search:
-    plan: Plan
+    plan: MixturePlan
     settings: Settings
     prior: LeafPrior
-    cells: FloatArray  # of the table
+    cells: FloatArray  # of the rows, in their order
     rows: Rows
-    source: IntArray  # for each of the rows, its row of `cells`
     affinity: Affinity  # of all the rows
-    n_sweeps: int  # of each candidate
     rng: Generator
     swept: Callable[[], None]
 
@@ -63,14 +60,14 @@ class Search:
 
     @cached_property
     def _shared(self) -> State:
-        settings, rows = self.settings, self.rows.first(1)
-        return first_state(self.plan, settings, self.prior, self.affinity, rows, self.rng)
+        shape, rows = self.plan.component.shape, self.rows.first(1)
+        return first_state(shape, self.settings, self.prior, self.affinity, rows, self.rng)
 
     def _first_state(self, rows: Rows, chosen: IntArray) -> State:
         settings, prior, rng = self.settings, self.prior, self.rng
         if len(prior.domains) <= _MOST_COLUMNS * max(settings.effort, 1) ** 0.5:
-            affinity = table_affinity(prior, self.cells, rows, self.source[chosen], 1)
-            return first_state(self.plan, settings, prior, affinity, rows, rng)
+            affinity = table_affinity(prior, self.cells, rows, chosen, 1)
+            return first_state(self.plan.component.shape, settings, prior, affinity, rows, rng)
         scaffold = self._shared.scaffold
         start = seeded if scaffold.has_free_scopes else clustered
         return start(
@@ -81,12 +78,12 @@ class Search:
         """Fit one component, structure and all, to some of the rows."""
         settings, prior, rng, rows = self.settings, self.prior, self.rng, self._subset(chosen)
         state, scores = self._first_state(rows, chosen), []
-        free = settings.learn_scopes and state.scaffold.has_free_scopes
-        for count in range(self.n_sweeps):
-            learn = settings.concentration is None and count >= 4 and count % 2 == 1
-            moves = Moves(settings.scope_concentration if free else None, False, learn)
-            state, _ = sweep(state, prior, rows, moves, rng)
-            if count >= self.n_sweeps - _SCORED_DRAWS:
+        beta, n_sweeps = settings.scope_prior(state.scaffold), self.plan.candidate_sweeps
+        for count in range(n_sweeps):
+            moves = settings.moves(prior, count, beta, learn=count >= SWEEPS_BEFORE_LEARNING)
+            # The leaves' priors belong to the whole mixture.
+            state, _ = sweep(state, prior, rows, moves._replace(leaf_priors=False), rng)
+            if count >= n_sweeps - _SCORED_DRAWS:
                 drawn = Drawn(state.scaffold, *sample_parameters(state, prior, rng))
                 scores.append(drawn.log_values(held_out.cells))
             self.swept()

@@ -71,7 +71,7 @@ def component_shares(draw: State) -> FloatArray:
 
 def over_components(draw: State, prior: LeafPrior) -> Circuit:
     """Return a draw's predictive, with the sum over its components at the root."""
-    circuit = Posterior(prior, [draw], np.ones(1)).predictive()  # It adds a root of one input.
+    circuit = Posterior.even(prior, [draw]).predictive()  # It adds a root of one input.
     layers = Layers(*(field[:-1] for field in circuit.layers))
     terms = circuit.terms._replace(start=circuit.terms.start[:-1])
     return replace(circuit, layers=layers, weights=circuit.weights[:-1], terms=terms)

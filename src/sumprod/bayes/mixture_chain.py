@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from sumprod.arrays import FloatArray
 from sumprod.bayes.joining import join
 from sumprod.bayes.labelled import LabelledRows
 from sumprod.bayes.settings import Settings
-from sumprod.bayes.slices import Offer, Statistics
+from sumprod.bayes.slices import Statistics
 from sumprod.bayes.sticks import Base, Mixture, sweep_mixture
-from sumprod.bayes.sweep import Moves, State
+from sumprod.bayes.sweep import State
 from sumprod.fitting.journal import Entry, Record, position, resumed
 
 
@@ -22,25 +23,18 @@ class MixtureSampler:
     settings: Settings
     base: Base
     mixture: Mixture
-    sweep_rows: Callable[[Offer, int, int], Statistics]  # as `LabelledRows.sweep`
+    sweep_rows: Callable[..., Statistics]  # as `LabelledRows.sweep`
     rng: Generator
     workers: int = 1
     swept: Callable[[], None] = lambda: None
     trace: list[float] = field(default_factory=list)
 
     def step(self, n_rows: int, move_scopes: bool, learn: bool) -> None:
-        base, count = self.base, len(self.trace)
-        moves = Moves(
-            scope_concentration=base.scope_concentration if move_scopes else None,
-            leaf_priors=learn and not base.prior.thesis and count % 3 == 0,
-            concentrations=learn and self.settings.concentration is None and count % 2 == 1,
-        )
-
-        def sweep_rows(offer: Offer, key: int) -> Statistics:
-            return self.sweep_rows(offer, key, n_rows)
-
+        beta = self.base.scope_concentration if move_scopes else None
+        moves = self.settings.moves(self.base.prior, len(self.trace), beta, learn)
+        sweep_rows = partial(self.sweep_rows, n_rows=n_rows)
         self.mixture, fit = sweep_mixture(
-            self.mixture, base, sweep_rows, moves, self.rng, self.workers
+            self.mixture, self.base, sweep_rows, moves, self.rng, self.workers
         )
         self.trace.append(fit)
         self.swept()

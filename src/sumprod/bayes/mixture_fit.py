@@ -1,7 +1,8 @@
 """From a table's cells to draws of the infinite mixture. Chains count equally."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -11,66 +12,24 @@ from sumprod.bayes.advice import advise, climb
 from sumprod.bayes.chain import sweep_sizes
 from sumprod.bayes.crew import chains_on_blocks, spread_chains
 from sumprod.bayes.first_components import Search
-from sumprod.bayes.fit import Chain, Fit, interrupted_fit, table_affinity
+from sumprod.bayes.fit import Chain, Fit, Task, interrupted_fit
 from sumprod.bayes.joining import join
 from sumprod.bayes.labelled import LabelledBlocks, LabelledRows
 from sumprod.bayes.mixture_chain import MixtureSampler, mixture_entry, recalled_mixture
-from sumprod.bayes.planning import Plan, Planner
+from sumprod.bayes.mixture_planning import MixturePlan, plan_mixture
 from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.settings import Settings
-from sumprod.bayes.shapes import Tree
+from sumprod.bayes.start import table_affinity
 from sumprod.bayes.sticks import Base, Mixture
 from sumprod.bayes.tree_clusters import cluster_rows
+from sumprod.fitting.affinity import Affinity
 from sumprod.fitting.batches import split_rows
 from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.journal import Entry, Interrupted, Journal, Record, resumed
-from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, fingerprint
+from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows
 from sumprod.leaves.prior import LeafPrior
-from sumprod.queries.rows import Runner
 
 _MOST_PIECES = 100_000
-_USUAL_CHAINS, _USUAL_SWEEPS, _CANDIDATE_SWEEPS, _CLUSTERING_STEPS = 4, 30, 16, 20
-_ROWS_A_ROOT_COMPONENT, _USUAL_COMPONENTS = 25, 8
-_STATES = 8  # With many more, one component can stand for several.
-
-
-class MixturePlan(NamedTuple):
-    component: Plan  # its shape, and the sweeps of the whole mixture
-    n_chains: int
-    n_clusters: int
-    clustering_steps: int
-    candidate_sweeps: int
-    is_worth_threads: bool
-
-
-def plan_mixture(
-    settings: Settings, first_components: int | None, prior: LeafPrior, rows: Rows
-) -> MixturePlan:
-    """Give the components as many hidden variables as the work allows."""
-    effort, planner = settings.effort, Planner(settings, prior, rows)
-    n_chains = settings.n_chains or max(round(_USUAL_CHAINS * effort**0.5), 1)
-    most = min(np.sqrt(planner.n_rows / _ROWS_A_ROOT_COMPONENT), _USUAL_COMPONENTS) * effort**0.25
-    n_clusters = first_components or max(round(most), 2)
-    least_sweeps = (settings.burn_in or 0) + (settings.n_draws or 1)
-    n_sweeps = settings.n_sweeps or max(round(_USUAL_SWEEPS * effort**0.25), least_sweeps)
-    steps, candidate_sweeps = (
-        max(round(usual * min(effort, 16) ** 0.25), 2)
-        for usual in (_CLUSTERING_STEPS, _CANDIDATE_SWEEPS)
-    )
-    settings = settings._replace(n_chains=1, n_sweeps=n_sweeps)
-    if settings.structure == "regions":
-        settings = settings._replace(n_partitions=settings.n_partitions or 2)
-    else:
-        n_states = settings.n_states or _STATES
-        # Scoring a row in one more component takes about a third of a sweep.
-        sweeps_each = 3 * (candidate_sweeps + 4) + n_sweeps * (1 + n_clusters / 3)
-        allowance, n_hidden = planner.budget / n_chains / sweeps_each, len(prior.domains)
-        while n_hidden > 8 and planner.sweep_work(Tree(n_hidden, n_states)) > allowance:
-            n_hidden = int(n_hidden * 0.9)
-        settings = settings._replace(n_states=n_states, n_hidden=settings.n_hidden or n_hidden)
-    (plan,) = Planner(settings, prior, rows).chains()
-    threads = planner.is_worth_threads([plan])
-    return MixturePlan(plan, n_chains, n_clusters, steps, candidate_sweeps, threads)
 
 
 def separate_rows(
@@ -84,112 +43,138 @@ def separate_rows(
     return split_rows(prior, cells, weights, heaviest, rng)
 
 
-def fit_mixture(
-    prior: LeafPrior,
-    cells: FloatArray,
-    weights: FloatArray,
-    settings: Settings,
-    first_components: int | None,
-    alpha: float | None,
-    rng: Generator,
-    runner: Runner,
-    blocks: Blocks | None = None,
-    journal: Journal | None = None,
-) -> Fit:
-    """With `blocks`, the cells are a sample of them. Ctrl-C raises `Interrupted` with a `Fit`."""
+def fit_mixture(task: Task, first_components: int | None, alpha: float | None) -> Fit:
+    """Ctrl-C raises `Interrupted`, with a `Fit` of each chain's last mixture."""
+    prior, cells, weights, settings, rng, runner, blocks, _ = task
     rows, source = separate_rows(prior, cells, weights, rng)
     plan = plan_mixture(settings, first_components, prior, rows)
     if not (blocks or plan.is_worth_threads):
         runner = runner._replace(workers=1)
     sample, component = rows.first(SUBSAMPLE_ROWS), plan.component
-    source = source[: sample.size]
-    seen, seen_weights = cells[source], sample.weights().ravel()[: len(source)]
-    affinity = table_affinity(prior, cells, sample, source, runner.workers)
-    ordered = [domain.axis is not None for domain in prior.domains]
-    streams, journal = rng.spawn(plan.n_chains), journal or Journal()
-    last_sizes = sweep_sizes(
-        blocks or rows, component.n_sweeps - component.burn_in, component.n_draws
+    sizes = sweep_sizes(blocks or rows, component.n_sweeps - component.burn_in, component.n_draws)
+    chains = _Chains(
+        prior=prior,
+        settings=settings,
+        plan=plan,
+        alpha=alpha,
+        sample=sample,
+        sample_cells=cells[source[: sample.size]],
+        affinity=table_affinity(prior, cells, sample, source, runner.workers),
+        whole=None if blocks else rows,
+        last_sizes=sizes,
+        streams=rng.spawn(plan.n_chains),
+        journal=task.journal or Journal(),
     )
-    own_rows, is_whole = (sample, False) if blocks else (rows, True)
-
-    def search(index: int, swept: Callable[[], None]) -> tuple[Mixture, Generator]:
-        own, record = streams[index], Record(journal, f"chain {index} start")
-        if entry := record.entry():
-            return recalled_mixture(entry), resumed(own, entry.facts["rng"])
-        clusters = cluster_rows(
-            seen, seen_weights, ordered, affinity, plan.n_clusters, plan.clustering_steps, own
-        )
-        table = seen, sample, np.arange(len(source)), affinity
-        found = Search(component, settings, prior, *table, plan.candidate_sweeps, own, swept)
-        first = Mixture.unlabelled(*found.components(clusters), alpha or 1.0)
-        record.note(mixture_entry(first, own))
-        return first, own
-
-    def finish(index: int, sampler: MixtureSampler) -> None:
-        draws = sampler.finish(last_sizes, component.n_draws)
-        facts = {"n_components": len(sampler.mixture.sizes), "trace": sampler.trace}
-        journal.note({f"chain {index} end": Entry(facts, draws)})
-
-    def begin(index: int, workers: int, swept: Callable[[], None]) -> tuple[Any, Journal]:
-        if f"chain {index} end" in journal.entries:
-            return None, journal
-        first, own = search(index, swept)
-        free = settings.learn_scopes and first.components[0].scaffold.has_free_scopes
-        beta = settings.scope_concentration if free else None
-        base = Base(prior, first.components, beta, learns_concentration=alpha is None)
-        table = LabelledRows(own_rows, workers)
-        sampler = MixtureSampler(settings, base, first, table.sweep, own, workers, swept)
-        sampler.burn(table, sample.size, component.burn_in, Record(journal, f"chain {index} burn"))
-        if is_whole:
-            finish(index, sampler)
-        return (base, sampler.mixture, sampler.rng, sampler.trace), journal
-
-    def end(index: int, workers: int, swept: Callable[[], None]) -> None:
-        if blocks and begun[index]:
-            base, burnt, own, trace = begun[index]
-            first = Mixture.unlabelled(burnt.components, burnt.sizes, burnt.concentration)
-            sweep = LabelledBlocks(blocks, workers).sweep
-            finish(index, MixtureSampler(settings, base, first, sweep, own, workers, swept, trace))
 
     n_sweeps = (2 * plan.n_clusters + 3) * plan.candidate_sweeps + component.n_sweeps
-    share = 1 if is_whole else 1 / (1 + sum(last_sizes) / n_sweeps / sample.size)
+    share = 1 / (1 + sum(sizes) / n_sweeps / sample.size) if blocks else 1
     try:
-        found = spread_chains(begin, [n_sweeps] * plan.n_chains, runner.share(share))
-        begun = [state for state, _ in found]
-        for index, (_, copy) in enumerate(found):
-            journal.merge(copy, f"chain {index} ")
-        chains_on_blocks(end, [len(last_sizes)] * plan.n_chains, runner.share(1 - share))
+        found = spread_chains(chains.begin, [n_sweeps] * plan.n_chains, runner.share(share))
+        for index, (_, its_journal) in enumerate(found):
+            chains.journal.merge(its_journal, f"chain {index} ")
+        if blocks:
+            end = partial(chains.end_on_blocks, blocks, [burnt for burnt, _ in found])
+            chains_on_blocks(end, [len(sizes)] * plan.n_chains, runner.share(1 - share))
     except KeyboardInterrupt:
-        _keep(prior, journal, plan.n_chains)
+        if so_far := chains.so_far():
+            raise Interrupted(so_far) from None
         raise
+    return chains.fit(task.fingerprint())
 
-    ends = [journal.entries[f"chain {index} end"] for index in range(plan.n_chains)]
-    draws = [draw for entry in ends for draw in entry.states]
-    chains = [
-        Chain(
-            f"mixture of {facts['n_components']}, each {component.shape}",
-            len(own),
-            np.nan,
-            np.array(facts["trace"]),
-            1.0,
+
+class _Burnt(NamedTuple):
+    base: Base
+    mixture: Mixture
+    rng: Generator
+    trace: list[float]
+
+
+class _Chains(NamedTuple):
+    """All that the chains share. It may be sent to a cluster, so results go in the journal."""
+
+    prior: LeafPrior
+    settings: Settings
+    plan: MixturePlan
+    alpha: float | None
+    sample: Rows
+    sample_cells: FloatArray
+    affinity: Affinity
+    whole: Rows | None  # None if the table is in blocks
+    last_sizes: list[int]  # the rows of each sweep after the burn-in
+    streams: Sequence[Generator]
+    journal: Journal
+
+    def _record(self, index: int, stage: str) -> Record:
+        return Record(self.journal, f"chain {index} {stage}")
+
+    def begin(
+        self, index: int, workers: int, swept: Callable[[], None]
+    ) -> tuple[_Burnt | None, Journal]:
+        """Burn a chain in, and finish it if the whole table is at hand."""
+        if self._record(index, "end").entry():
+            return None, self.journal
+        first, rng = self._first_mixture(index, swept)
+        beta = self.settings.scope_prior(first.components[0].scaffold)
+        base = Base(self.prior, first.components, beta, learns_concentration=self.alpha is None)
+        table = LabelledRows(self.whole or self.sample, workers)
+        sampler = MixtureSampler(self.settings, base, first, table.sweep, rng, workers, swept)
+        burn_in = self.plan.component.burn_in
+        sampler.burn(table, self.sample.size, burn_in, self._record(index, "burn"))
+        if self.whole:
+            self._finish(index, sampler)
+        return _Burnt(base, sampler.mixture, sampler.rng, sampler.trace), self.journal
+
+    def end_on_blocks(
+        self,
+        blocks: Blocks,
+        chains: Sequence[_Burnt | None],
+        index: int,
+        workers: int,
+        swept: Callable[[], None],
+    ) -> None:
+        if burnt := chains[index]:
+            base, mixture, rng, trace = burnt
+            first = Mixture.unlabelled(mixture.components, mixture.sizes, mixture.concentration)
+            sweep = LabelledBlocks(blocks, workers).sweep
+            sampler = MixtureSampler(self.settings, base, first, sweep, rng, workers, swept, trace)
+            self._finish(index, sampler)
+
+    def _first_mixture(self, index: int, swept: Callable[[], None]) -> tuple[Mixture, Generator]:
+        rng, record = self.streams[index], self._record(index, "start")
+        if entry := record.entry():
+            return recalled_mixture(entry), resumed(rng, entry.facts["rng"])
+        plan, cells, affinity = self.plan, self.sample_cells, self.affinity
+        weights = self.sample.weights().ravel()[: len(cells)]
+        ordered = [domain.axis is not None for domain in self.prior.domains]
+        clusters = cluster_rows(
+            cells, weights, ordered, affinity, plan.n_clusters, plan.clustering_steps, rng
         )
-        for facts, own, _ in ends
-    ]
-    climbing = climb([chain.trace[: component.burn_in].tolist() for chain in chains])
-    return Fit(
-        Posterior(prior, draws, np.full(len(draws), 1 / len(draws))),
-        chains,
-        advise(climbing, 0.0, cells.shape[1], settings.effort),
-        blocks.fingerprint if blocks else fingerprint(cells, weights),
-    )
+        search = Search(plan, self.settings, self.prior, cells, self.sample, affinity, rng, swept)
+        first = Mixture.unlabelled(*search.components(clusters), self.alpha or 1.0)
+        record.note(mixture_entry(first, rng))
+        return first, rng
 
+    def _finish(self, index: int, sampler: MixtureSampler) -> None:
+        draws = sampler.finish(self.last_sizes, self.plan.component.n_draws)
+        facts = {"n_components": len(sampler.mixture.sizes), "trace": sampler.trace}
+        self._record(index, "end").note(Entry(facts, draws))
 
-def _keep(prior: LeafPrior, journal: Journal, n_chains: int) -> None:
-    """Raise `Interrupted` with each chain's last mixture, if any has one."""
-    names = ([f"chain {index} {part}" for part in ("burn", "start")] for index in range(n_chains))
-    latest = [found[0] for own in names if (found := [n for n in own if n in journal.entries])]
-    if latest:
-        mixtures = [recalled_mixture(journal.entries[name]) for name in latest]
-        draws = [join(own.components, own.sizes, own.concentration, prior) for own in mixtures]
-        chains = [Chain(name, 1, np.nan, np.empty(0), 1.0) for name in latest]
-        raise Interrupted(interrupted_fit(prior, draws, chains)) from None
+    def fit(self, fingerprint: int) -> Fit:
+        component, chains, draws = self.plan.component, [], []
+        for index in range(self.plan.n_chains):
+            facts, own, _ = self.journal.entries[self._record(index, "end").name]
+            shape = f"mixture of {facts['n_components']}, each {component.shape}"
+            chains.append(Chain(shape, len(own), np.nan, np.array(facts["trace"]), 1.0))
+            draws.extend(own)
+        climbing = climb([chain.trace[: component.burn_in].tolist() for chain in chains])
+        advice = advise(climbing, 0.0, len(self.prior.domains), self.settings.effort)
+        return Fit(Posterior.even(self.prior, draws), chains, advice, fingerprint)
+
+    def so_far(self) -> Fit | None:
+        chains, draws = [], []
+        for index in range(self.plan.n_chains):
+            if entry := self._record(index, "burn").entry() or self._record(index, "start").entry():
+                last = recalled_mixture(entry)
+                draws.append(join(last.components, last.sizes, last.concentration, self.prior))
+                chains.append(Chain(f"chain {index}", 1, np.nan, np.empty(0), 1.0))
+        return interrupted_fit(self.prior, draws, chains) if draws else None

@@ -25,6 +25,10 @@ class Posterior(NamedTuple):
     draws: Sequence[State]
     shares: FloatArray  # (n_draws,) summing to 1
 
+    @staticmethod
+    def even(prior: LeafPrior, draws: Sequence[State]) -> "Posterior":
+        return Posterior(prior, draws, np.full(len(draws), 1 / len(draws)))
+
     def predictive(self) -> Circuit:
         """Return a sum over the draws, each with its parameters integrated out."""
         return _mixture(self.prior, self.draws, self.shares, None)

@@ -8,20 +8,19 @@ from numpy.random import Generator
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes.advice import advise, climb
-from sumprod.bayes.chain import Sampler
+from sumprod.bayes.chain import Sampler, finish_chains
 from sumprod.bayes.crew import run_chains
-from sumprod.bayes.fit import Fit, finish_chains
+from sumprod.bayes.fit import Fit, Task
 from sumprod.bayes.posterior import Posterior
-from sumprod.bayes.settings import Settings
 from sumprod.bayes.sweep import Moves, State, sweep
 from sumprod.circuit.circuit import Circuit
 from sumprod.engine.blocks import map_blocks
-from sumprod.fitting.blocks import Blocks
-from sumprod.fitting.journal import Journal
 from sumprod.fitting.rows import FINGERPRINTS, SUBSAMPLE_ROWS, Rows, fingerprint, training_rows
-from sumprod.queries.rows import Runner
+from sumprod.leaves.domain import is_foreign
+from sumprod.queries.evidence import Evidence
+from sumprod.queries.rows import Runner, score
 
-N_FOLDS = 8
+_N_FOLDS = 8
 _UPDATE_SWEEPS = 12
 _WARM_SWEEPS = 40
 
@@ -52,18 +51,10 @@ def update(fit: Fit, cells: FloatArray, weights: FloatArray, rng: Generator, run
     return fit._replace(posterior=posterior, fingerprint=old and new and (old + new) % FINGERPRINTS)
 
 
-def resume(
-    fit: Fit,
-    cells: FloatArray,
-    weights: FloatArray,
-    settings: Settings,
-    rng: Generator,
-    runner: Runner,
-    blocks: Blocks | None = None,
-    journal: Journal | None = None,
-) -> Fit:
-    """Return a fit of these rows alone, each chain starting from its last draw."""
-    prior, draws, shares = fit.posterior
+def resume(fit: Fit, task: Task) -> Fit:
+    """Return a fit of the task's rows alone, each chain starting from its last draw."""
+    prior, cells, weights, settings, rng, runner, blocks, journal = task
+    _, draws, shares = fit.posterior
     rows, _ = training_rows(prior, cells, weights, rng)
     chains = [chain for chain in fit.chains if chain.n_draws]
     last = np.cumsum([chain.n_draws for chain in chains]) - 1
@@ -91,11 +82,22 @@ def resume(
             for chain, sampler in zip(chains, samplers, strict=True)
         ],
         advise(climbing, 0.0, cells.shape[1], settings.effort),
-        blocks.fingerprint if blocks else fingerprint(cells, weights),
+        task.fingerprint(),
     )
 
 
-def without_folds(
+def held_out_scores(posterior: Posterior, cells: FloatArray, runner: Runner) -> FloatArray:
+    """Score each fitted row as if it had been held out."""
+    # Rows of weight 0 were not fitted, and may hold values that the model has no room for.
+    pairs = zip(posterior.prior.domains, cells.T, strict=True)
+    known = np.where(np.column_stack([is_foreign(*pair) for pair in pairs]), np.nan, cells)
+    scores, rng = np.empty(len(cells)), np.random.default_rng(0)
+    for fold, circuit in _without_folds(posterior, known, rng, runner.workers):
+        scores[fold] = score(circuit, Evidence(cells[fold]), runner.share(len(fold) / len(cells)))
+    return scores
+
+
+def _without_folds(
     posterior: Posterior, cells: FloatArray, rng: Generator, workers: int
 ) -> Iterator[tuple[IntArray, Circuit]]:
     """Yield each fold of the fitted rows, with the predictive from all the other rows' statistics.
@@ -103,7 +105,7 @@ def without_folds(
     One more Gibbs step, tallied fold by fold, is all it takes: statistics add.
     """
     prior, draws, shares = posterior
-    folds = np.array_split(rng.permutation(len(cells)), min(N_FOLDS, len(cells)))
+    folds = np.array_split(rng.permutation(len(cells)), min(_N_FOLDS, len(cells)))
 
     def tally(rows: Rows) -> list[State]:
         pairs = list(zip(draws, rng.spawn(len(draws)), strict=True))

@@ -3,8 +3,11 @@
 from typing import Any, NamedTuple
 
 from sumprod.bayes.shapes import Given
+from sumprod.bayes.sweep import Moves
 from sumprod.checks import require_choice, require_number, require_whole
 from sumprod.errors import SumprodError
+from sumprod.fitting.scaffold import Scaffold
+from sumprod.leaves.prior import LeafPrior
 
 _CHOICES = {
     "structure": ("auto", "regions", "tree"),
@@ -63,6 +66,18 @@ class Settings(NamedTuple):
         # A narrow NumPy integer would overflow when sizes are multiplied.
         counts: dict[str, Any] = {n: int(v) for n in _COUNTS if (v := getattr(self, n)) is not None}
         return self._replace(structure=structure, **counts)
+
+    def scope_prior(self, scaffold: Scaffold) -> float | None:
+        """Return β, or None if the scopes are to stay as they are."""
+        return self.scope_concentration if self.learn_scopes and scaffold.has_free_scopes else None
+
+    def moves(self, prior: LeafPrior, n_swept: int, beta: float | None, learn: bool) -> Moves:
+        """Return the next sweep's moves. Priors change slowly, so only some sweeps learn them."""
+        return Moves(
+            scope_concentration=beta,
+            leaf_priors=learn and not prior.thesis and n_swept % 3 == 0,
+            concentrations=learn and self.concentration is None and n_swept % 2 == 1,
+        )
 
 
 def _check(name: str, value: Any) -> None:

@@ -95,5 +95,9 @@ class Given(NamedTuple):
     def __str__(self) -> str:
         return f"given: {len(self.scaffold.layers.kind):,} layers"
 
+    def arrays(self) -> list[FloatArray | IntArray]:
+        """Return all that a fit depends on."""
+        return [*self.scaffold.layers, self.scaffold.pins, *self.scopes, *(self.guide or ())]
+
 
 Shape = Tree | Regions | Given

@@ -18,10 +18,12 @@ class HeldOut(NamedTuple):
     rows: IntArray  # of the table
     weights: FloatArray
 
+    def mean(self, log_scores: FloatArray) -> float:
+        return float(np.average(log_scores, weights=self.weights)) if len(self.rows) else np.nan
+
     def score(self, log_scores: FloatArray, shares: FloatArray) -> float:
         """Return the mean log-score of a mixture, from its chains' (n_chains, n_rows) scores."""
-        mixed = logsumexp(log_scores, axis=0, b=shares[:, None] / shares.sum())
-        return float(np.average(mixed, weights=self.weights)) if len(self.rows) else np.nan
+        return self.mean(logsumexp(log_scores, axis=0, b=shares[:, None] / shares.sum()))
 
     def stack(self, log_scores: FloatArray) -> FloatArray:
         """Return the most probable shares, by EM (Yao, Vehtari, Simpson and Gelman 2018)."""

@@ -1,6 +1,5 @@
-"""Checks of the plain arguments that estimators and queries take."""
+"""The `random_state` that estimators and queries take."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,3 @@ def generator(random_state: Any) -> Generator:
             "random_state must be None, a whole number from 0 or a generator, "
             f"not {random_state!r}."
         ) from None
-
-
-def require_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise SumprodError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -9,9 +9,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray
+from sumprod.checks import require_whole
 from sumprod.circuit.circuit import Circuit
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator, require_count
+from sumprod.estimators.arguments import generator
 from sumprod.estimators.streaming import Answer, Stream, without_progress
 from sumprod.table import batching
 from sumprod.table.added import with_columns
@@ -63,7 +64,7 @@ def imputed(stream: Stream, draws: int | None, random_state: Any) -> Iterator[pd
     if draws is None:
         yield from stream.answers(lambda model, batch: model.impute(batch), "Imputing")
         return
-    require_count("draws", draws, 1)
+    require_whole("draws", draws, 1)
     rng, whole = generator(random_state), stream.model
 
     def complete(circuit: Circuit, number: int, model: Any, batch: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +81,7 @@ def sampled(
     model: "DensityModel", n_samples: int, given: "Conditions | None", random_state: Any
 ) -> Iterator[Any]:
     """Yield new rows, a batch at a time."""
-    require_count("n_samples", n_samples, 1)
+    require_whole("n_samples", n_samples, 1)
     evidence, rng = model._given(given), generator(random_state)
     size = max(1, batching.CHUNK_CELLS // len(model.schema_.columns))
     with model._running("Sampling") as runner:

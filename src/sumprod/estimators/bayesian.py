@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.random import Generator
 from sklearn.utils.validation import check_is_fitted
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import FloatArray
 from sumprod.bayes import revising
-from sumprod.bayes.fit import Fit, fit_posterior
+from sumprod.bayes.ensemble import fit_posterior
+from sumprod.bayes.fit import Fit, Task
 from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.settings import Settings
 from sumprod.bayes.shapes import Given
@@ -20,15 +21,18 @@ from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
-from sumprod.estimators.large import Tiling
+from sumprod.estimators.ruled_out import allowed_tiling, allowed_training
 from sumprod.estimators.sessions import Session, keeping, session
-from sumprod.estimators.structures import implied_types, indicators_alone, laid_over, settled
+from sumprod.estimators.structures import (
+    implied_types,
+    laid_over,
+    settled,
+)
 from sumprod.estimators.training import Training, read_more, read_training
-from sumprod.fitting.rows import Rows, fingerprint, training_rows
-from sumprod.leaves.domain import is_foreign
+from sumprod.fitting.blocks import Blocks
+from sumprod.fitting.rows import fingerprint
 from sumprod.leaves.prior import LeafPrior
-from sumprod.queries.evidence import Evidence
-from sumprod.queries.rows import Runner, score
+from sumprod.queries.rows import Runner
 from sumprod.storage.archive import Archive
 from sumprod.storage.posteriors import pack_fit, unpack_fit
 
@@ -156,41 +160,41 @@ class BayesianSPN(DensityModel):
         with session(self, X, sample_weight, checkpoint) as job:
             if self.warm_start and hasattr(self, "circuit_"):
                 return self._resume(job, settings)
-            start: list[FloatArray | IntArray] = []
-            tile: Tiling = training_rows
             if isinstance(self.structure, str):
                 workers = job.runner.workers
                 training, prior = self._read(job.table, job.weights, workers, job.column_types)
+                blocks = job.begin(training, prior)
             else:
                 training, prior, given = self._read_given(job)
                 settings = settings._replace(structure=given)
-                start = [
-                    *given.scaffold.layers,
-                    given.scaffold.pins,
-                    *given.scopes,
-                    *(given.guide or ()),
-                ]
-                if len(given.scaffold.pins):
-                    tile = partial(_allowed_rows, given, training.coding)
-            coding, cells, weights, _ = training
-            rest = job.begin(training, prior, *start, tile=tile), job.journal
-            with keeping(partial(self._take, coding)):
-                fit = fit_posterior(prior, cells, weights, settings, job.rng, job.runner, *rest)
-            return self._take(coding, fit)
+                tile = allowed_tiling(given, training.coding)
+                blocks = job.begin(training, prior, *given.arrays(), tile=tile)
+            with keeping(partial(self._take, training.coding)):
+                fit = fit_posterior(new_task(job, training, prior, settings, blocks))
+            return self._take(training.coding, fit)
 
     def _resume(self, job: Session, settings: Settings) -> Self:
         prior, draws, _ = self._fit.posterior
-        rows = read_more(self._coding, prior.domains, job.table, job.weights)
-        training = Training(self._coding, *rows, list(prior.domains))
-        rest = job.begin(training, prior, *(draw.counts for draw in draws)), job.journal
-        fit = revising.resume(self._fit, *rows, settings, job.rng, job.runner, *rest)
+        training = self._more_rows(job.table, job.weights)
+        tile = allowed_tiling(self._kept_structure(), self._coding)
+        blocks = job.begin(training, prior, *(draw.counts for draw in draws), tile=tile)
+        fit = revising.resume(self._fit, new_task(job, training, prior, settings, blocks))
         return self._take(self._coding, fit)
+
+    def _kept_structure(self) -> Given:
+        draw = self._fit.posterior.draws[0]
+        return Given(draw.scaffold, draw.placement.scopes)
+
+    def _more_rows(self, X: Any, sample_weight: Any) -> Training:
+        coding, domains = self._coding, list(self._fit.posterior.prior.domains)
+        training = Training(coding, *read_more(coding, domains, X, sample_weight), domains)
+        return allowed_training(self._kept_structure(), training)
 
     def update(self, X: Any, sample_weight: Any = None) -> Self:
         """Learn from more rows, without the earlier ones. The graphs stay as they are."""
-        rows = read_more(self._coding, self._fit.posterior.prior.domains, X, sample_weight)
+        _, cells, weights, _ = self._more_rows(X, sample_weight)
         with self._running("Updating") as runner:
-            fit = revising.update(self._fit, *rows, generator(self.random_state), runner)
+            fit = revising.update(self._fit, cells, weights, generator(self.random_state), runner)
         return self._take(self._coding, fit)
 
     def _pack(self) -> tuple[Any, dict[str, np.ndarray]]:
@@ -200,7 +204,7 @@ class BayesianSPN(DensityModel):
         self._take(coding, unpack_fit(stored, archive, coding.columns))
         if self.structure is None:  # The file has a given structure only as the draws' layers.
             prior, draws, _ = self._fit.posterior
-            one_draw = Posterior(prior, draws[:1], np.ones(1)).predictive()
+            one_draw = Posterior.even(prior, draws[:1]).predictive()
             self.structure = replace(one_draw, schema=coding.schema)
 
     @property
@@ -236,20 +240,11 @@ class BayesianSPN(DensityModel):
     def _unflattered_scores(
         self, cells: FloatArray, fitted: bool | None, runner: Runner
     ) -> FloatArray:
-        posterior = self._fit.posterior
         if fitted is None:
             fitted = 0 != self._fit.fingerprint == fingerprint(cells, np.ones(1))
-        if not fitted or len(cells) < 2:
-            return super()._unflattered_scores(cells, fitted, runner)
-        # Rows of weight 0 were not fitted, and may hold values that the model has no room for.
-        pairs = zip(posterior.prior.domains, cells.T, strict=True)
-        known = np.where(np.column_stack([is_foreign(*pair) for pair in pairs]), np.nan, cells)
-        scores, rng = np.empty(len(cells)), np.random.default_rng(0)
-        for fold, circuit in revising.without_folds(posterior, known, rng, runner.workers):
-            scores[fold] = score(
-                circuit, Evidence(cells[fold]), runner.share(len(fold) / len(cells))
-            )
-        return scores
+        if fitted and len(cells) > 1:
+            return revising.held_out_scores(self._fit.posterior, cells, runner)
+        return super()._unflattered_scores(cells, fitted, runner)
 
     def _take(self, coding: Coding, fit: Fit) -> Self:
         self._adopt(coding, fit.posterior.predictive())
@@ -266,18 +261,8 @@ class BayesianSPN(DensityModel):
         return cache["draws"]
 
 
-def _allowed_rows(
-    given: Given,
-    coding: Coding,
-    prior: LeafPrior,
-    cells: FloatArray,
-    weights: FloatArray,
-    rng: Generator,
-) -> tuple[Rows, IntArray]:
-    """As `training_rows`, without the rows that a structure's indicators rule out."""
-    assert given.guide is not None
-    block = Training(coding, cells, weights, list(prior.domains))
-    circuit, read = indicators_alone(given, given.guide.weights, block)
-    allowed = np.flatnonzero(score(circuit, Evidence(read), Runner()) > -np.inf)
-    rows, source = training_rows(prior, cells[allowed], weights[allowed], rng)
-    return rows, allowed[source]
+def new_task(
+    job: Session, training: Training, prior: LeafPrior, settings: Settings, blocks: Blocks | None
+) -> Task:
+    _, cells, weights, _ = training
+    return Task(prior, cells, weights, settings, job.rng, job.runner, blocks, job.journal)

@@ -11,13 +11,14 @@ from numpy.random import Generator
 from sklearn.base import DensityMixin
 
 from sumprod.arrays import FloatArray
+from sumprod.checks import require_whole
 from sumprod.circuit.circuit import Circuit
 from sumprod.cluster.client import is_dask_frame
 from sumprod.engine.blocks import n_workers
 from sumprod.errors import SumprodError
 from sumprod.estimators import batched
 from sumprod.estimators.answers import Estimate, Interval, check_level
-from sumprod.estimators.arguments import generator, require_count
+from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding, warn_of_extrapolation
 from sumprod.estimators.conditions import is_point
 from sumprod.estimators.distribution import Distribution
@@ -143,7 +144,7 @@ class DensityModel(DensityMixin, Model):
         with self._running("Imputing") as runner:
             if draws is None:
                 return self._coding.fill(X, rows.impute(self.circuit_, cells, runner))
-            require_count("draws", draws, 1)
+            require_whole("draws", draws, 1)
             rng, runner = generator(random_state), runner.share(1 / draws)
             return [
                 self._completed(X, cells, self._one_draw(rng), rng, runner) for _ in range(draws)
@@ -184,7 +185,7 @@ class DensityModel(DensityMixin, Model):
         """Draw new rows, or write any number to `output`. Columns that were set aside are empty."""
         if output is not None:
             return write_batches(batched.sampled(self, n_samples, given, random_state), output)
-        require_count("n_samples", n_samples, 1)
+        require_whole("n_samples", n_samples, 1)
         evidence = self._given(given)
         if n_samples * len(self.schema_.columns) > MAX_SAMPLED_CELLS:
             raise SumprodError(
@@ -253,7 +254,7 @@ class DensityModel(DensityMixin, Model):
 
         It is exact for discrete columns. Otherwise see the result's `standard_error`.
         """
-        require_count("n_samples", n_samples, 2)
+        require_whole("n_samples", n_samples, 2)
         conditions, others = (given, []) if isinstance(given, Mapping | None) else (None, given)
         evidence, names = self._given(conditions), [a, b]
         names += [others] if is_point(others) else list(others)

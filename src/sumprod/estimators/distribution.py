@@ -79,11 +79,11 @@ class Distribution:
             return self._shaped(pd.to_timedelta(spread, unit="s").round("us").to_numpy())
         return self._shaped(spread)
 
-    def quantile(self, level: Any) -> Any:
-        """Return the least value whose cdf reaches `level`; several levels add a last axis."""
-        levels = np.asarray(level, float)
+    def quantile(self, q: Any) -> Any:
+        """Return the least value whose cdf reaches `q`; several values of `q` add a last axis."""
+        levels = np.asarray(q, float)
         if not ((levels >= 0) & (levels <= 1)).all():
-            raise SumprodError(f"A quantile's level must lie between 0 and 1, not {level!r}.")
+            raise SumprodError(f"A quantile's q must lie between 0 and 1, not {q!r}.")
         numbers = ordering_numbers(self.column)
         if numbers is None:
             found = self._conditional.quantiles(levels.ravel())

@@ -11,7 +11,7 @@ from sumprod.bayes.joining import component_shares, over_components
 from sumprod.bayes.mixture_fit import fit_mixture, separate_rows
 from sumprod.bayes.settings import Settings
 from sumprod.checks import require_choice, require_number, require_whole
-from sumprod.estimators.bayesian import BayesianSPN
+from sumprod.estimators.bayesian import BayesianSPN, new_task
 from sumprod.estimators.sessions import keeping, session
 from sumprod.queries.draws import log_joint
 from sumprod.queries.evidence import Evidence
@@ -61,8 +61,33 @@ class InfiniteSPNMixture(BayesianSPN):
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
-        given = locals()
-        self.__dict__.update({name: given[name] for name in self._get_param_names()})
+        super().__init__(
+            structure=structure,
+            effort=effort,
+            n_sums=n_sums,
+            n_leaves=n_leaves,
+            n_partitions=n_partitions,
+            depth=depth,
+            n_states=n_states,
+            n_hidden=n_hidden,
+            n_chains=n_chains,
+            n_sweeps=n_sweeps,
+            burn_in=burn_in,
+            n_draws=n_draws,
+            concentration=concentration,
+            scope_concentration=scope_concentration,
+            learn_scopes=learn_scopes,
+            first_scopes=first_scopes,
+            leaf_prior=leaf_prior,
+            model_missing=model_missing,
+            block_rows=block_rows,
+            column_types=column_types,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+        self.first_components = first_components
+        self.mixture_concentration = mixture_concentration
 
     def _settings(self) -> Settings:
         require_choice("structure", self.structure, ("auto", "regions", "tree"))
@@ -82,11 +107,10 @@ class InfiniteSPNMixture(BayesianSPN):
             training, prior = self._read(
                 job.table, job.weights, job.runner.workers, job.column_types
             )
-            coding, cells, weights, _ = training
-            rest = job.rng, job.runner, job.begin(training, prior, tile=separate_rows), job.journal
-            with keeping(partial(self._take, coding)):
-                fit = fit_mixture(prior, cells, weights, settings, first, alpha, *rest)
-            return self._take(coding, fit)
+            blocks = job.begin(training, prior, tile=separate_rows)
+            with keeping(partial(self._take, training.coding)):
+                fit = fit_mixture(new_task(job, training, prior, settings, blocks), first, alpha)
+            return self._take(training.coding, fit)
 
     @property
     def components_(self) -> pd.DataFrame:
