@@ -4,23 +4,21 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray
 from sumprod.bayes.chain import Sampler
 from sumprod.bayes.crew import spread_chains
 from sumprod.bayes.planning import Plan
-from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.settings import Settings
 from sumprod.bayes.shapes import Given
 from sumprod.bayes.start import first_state, guided
+from sumprod.bayes.sweep import State
 from sumprod.fitting.affinity import Affinity
 from sumprod.fitting.journal import Journal
 from sumprod.fitting.rows import Rows
 from sumprod.leaves.prior import LeafPrior
-from sumprod.queries.evidence import Evidence
-from sumprod.queries.rows import Runner, score
+from sumprod.queries.rows import Runner
 
 _POOLED_PART = 5  # Held-out rows are scored on the average of the last fifth of a burn-in.
 
@@ -28,7 +26,7 @@ _POOLED_PART = 5  # Held-out rows are scored on the average of the last fifth of
 class Burnt(NamedTuple):
     plan: Plan
     sampler: Sampler
-    log_scores: FloatArray  # of the held-out rows
+    draw: State  # for scoring held-out rows
 
 
 class Begun(list[Sampler]):
@@ -45,7 +43,6 @@ class BurnIn(NamedTuple):
     settings: Settings
     affinity: Affinity
     sample: Rows
-    unseen: Evidence  # the held-out rows
     guided_cells: FloatArray  # the table, if a given structure's guide refers to it
     journal: Journal | None
     begun: Begun
@@ -77,12 +74,8 @@ class BurnIn(NamedTuple):
         automatic = self.settings.structure == "auto"
         n_pooled = min(plan.burn_in // _POOLED_PART + 1, plan.burn_in) if automatic else 0
         sampler.burn(self.sample, plan.burn_in - n_pooled)
-        log_scores = np.empty(0)
-        if len(self.unseen.cells):
-            draw = sampler.draw(self.sample, n_pooled) if n_pooled else sampler.state
-            circuit = Posterior.even(self.prior, [draw]).predictive()
-            log_scores = score(circuit, self.unseen, Runner(workers))
-        return Burnt(plan, sampler, log_scores), self.journal
+        draw = sampler.draw(self.sample, n_pooled) if n_pooled else sampler.state
+        return Burnt(plan, sampler, draw), self.journal
 
     def _sampler(self, plan: Plan, rng: Generator) -> Sampler:
         prior, settings, sample = self.prior, self.settings, self.sample

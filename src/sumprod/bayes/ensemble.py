@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sumprod.arrays import FloatArray
 from sumprod.bayes.advice import advise, climb, gain_of_doubling
 from sumprod.bayes.burn_in import Begun, BurnIn, Burnt
 from sumprod.bayes.chain import finish_chains, sweep_sizes
@@ -22,7 +23,7 @@ from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.journal import Interrupted
 from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, training_rows
 from sumprod.queries.evidence import Evidence
-from sumprod.queries.rows import Runner
+from sumprod.queries.rows import Runner, score
 
 _LEAST_SHARE = 0.1  # of an even share; a chain with less is not worth its cost in every query
 
@@ -45,7 +46,7 @@ def _fit(task: Task, begun: Begun) -> Fit:
     prior, cells, weights, settings, rng, runner, blocks, journal = task
     rows, source = training_rows(prior, cells, weights, rng)
     planner, automatic = Planner(settings, prior, rows), settings.structure == "auto"
-    plans = planner.scouts() if automatic else planner.chains()
+    plans: Sequence[Plan] = planner.scouts() if automatic else planner.chains()
     if not (blocks or planner.is_worth_threads(plans)):
         runner = runner._replace(workers=1)
 
@@ -53,17 +54,31 @@ def _fit(task: Task, begun: Begun) -> Fit:
     if automatic:
         sample, held_out = hold_out(sample, source, rng)
     affinity = table_affinity(prior, cells, sample, source, runner.workers)
-    unseen = Evidence(cells[held_out.rows])
     guided_cells = cells if isinstance(settings.structure, Given) else cells[:0]
-    burn_in = BurnIn(prior, settings, affinity, sample, unseen, guided_cells, journal, begun)
+    burn_in = BurnIn(prior, settings, affinity, sample, guided_cells, journal, begun)
 
     burning = _share_of_burn_in(plans[0], sample, blocks or rows)
     scouting = len(plans) / planner.n_chains if automatic else 1
     burnt = burn_in.run(plans, rng, runner.share(burning * scouting))
+    log_scores = _held_out_scores(task, burnt, held_out, runner.workers)
     if automatic:
-        followers = planner.followers(held_out.stack(np.array([c.log_scores for c in burnt])))
-        burnt += burn_in.run(followers, rng, runner.share(burning * (1 - scouting)))
-    return _finish(task, burnt, held_out, blocks or rows, runner.share(1 - burning))
+        plans = planner.followers(held_out.stack(log_scores))
+        followers = burn_in.run(plans, rng, runner.share(burning * (1 - scouting)))
+        burnt += followers
+        more = _held_out_scores(task, followers, held_out, runner.workers)
+        log_scores = np.vstack([log_scores, more])
+    return _finish(task, burnt, held_out, log_scores, blocks or rows, runner.share(1 - burning))
+
+
+def _held_out_scores(
+    task: Task, burnt: Sequence[Burnt], held_out: HeldOut, workers: int
+) -> FloatArray:
+    """Return the (n_chains, n_rows) log-scores."""
+    if not (burnt and len(held_out.rows)):
+        return np.empty((len(burnt), len(held_out.rows)))
+    circuits = Posterior.even(task.prior, [chain.draw for chain in burnt]).each_predictive()
+    unseen = Evidence(task.cells[held_out.rows])
+    return np.array([score(circuit, unseen, Runner(workers)) for circuit in circuits])
 
 
 def _share_of_burn_in(plan: Plan, sample: Rows, rows: Rows | Blocks) -> float:
@@ -73,10 +88,14 @@ def _share_of_burn_in(plan: Plan, sample: Rows, rows: Rows | Blocks) -> float:
 
 
 def _finish(
-    task: Task, burnt: Sequence[Burnt], held_out: HeldOut, rows: Rows | Blocks, runner: Runner
+    task: Task,
+    burnt: Sequence[Burnt],
+    held_out: HeldOut,
+    log_scores: FloatArray,
+    rows: Rows | Blocks,
+    runner: Runner,
 ) -> Fit:
     """Weight the chains, and take draws from those that are worth keeping."""
-    log_scores = np.array([chain.log_scores for chain in burnt])
     shares = held_out.stack(log_scores)
     shares *= shares >= _LEAST_SHARE / len(shares)
     climbing = climb([chain.sampler.trace for chain in burnt])
@@ -91,7 +110,7 @@ def _finish(
 
     chains = [
         Chain(str(plan), n, held_out.mean(scores), np.array(sampler.trace), plan.sharpness)
-        for (plan, sampler, scores), n in zip(burnt, n_draws.tolist(), strict=True)
+        for (plan, sampler, _), scores, n in zip(burnt, log_scores, n_draws.tolist(), strict=True)
     ]
     return Fit(
         Posterior(task.prior, [draw for own in found for draw in own], draw_shares),

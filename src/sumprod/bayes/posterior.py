@@ -1,6 +1,6 @@
 """Kept draws, and the circuits that they stand for (Trapp 2020, 5.4.3)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from sumprod.arrays import FloatArray
 from sumprod.bayes.sweep import State
-from sumprod.circuit.circuit import Circuit, new_terms
+from sumprod.circuit.circuit import Circuit, Terms, new_terms
 from sumprod.circuit.layers import mixture_layers, starts
 from sumprod.fitting.pins import with_indicators
 from sumprod.leaves.predictive import LeafTallies, column_leaves
@@ -32,6 +32,18 @@ class Posterior(NamedTuple):
     def predictive(self) -> Circuit:
         """Return a sum over the draws, each with its parameters integrated out."""
         return _mixture(self.prior, self.draws, self.shares, None)
+
+    def each_predictive(self) -> Iterator[Circuit]:
+        """Yield a circuit for each draw. They share their columns, which are slow to prepare."""
+        whole, first = self.predictive(), 0
+        for draw in self.draws:
+            layers, stop = draw.scaffold.layers, first + len(draw.scaffold.layers.kind)
+            weights = whole.weights[slice(*whole.layers.weight_start[[first, stop]])]
+            start, column, first_leaf = whole.terms
+            own = slice(start[first], start[stop])
+            terms = Terms(start[first : stop + 1] - start[first], column[own], first_leaf[own])
+            yield Circuit(layers, weights, terms, whole.columns)
+            first = stop
 
     def sample_circuit(self, rng: Generator, n_draws: int = 1) -> Circuit:
         """Return an even sum over fresh draws of all the parameters."""
