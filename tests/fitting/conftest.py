@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from sumprod.fitting.random_start import seeded_network
 from sumprod.fitting.scaffold import Scaffold, Scopes
-from sumprod.fitting.start import seeded_network
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.parametric import Choice, Parametric, plain_domain
 from tests.builders import SHAPES

@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
-from sumprod.fitting.epochs import Schedule, train
+from sumprod.fitting.epochs import train
 from sumprod.fitting.rows import training_rows
+from sumprod.fitting.schedule import Schedule
 from sumprod.fitting.statistics import expected_statistics
 from sumprod.queries import passes
 from sumprod.queries.evidence import Evidence

@@ -4,9 +4,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from sumprod.circuit.normalising import locally_normalised
-from sumprod.fitting.epochs import Schedule, train
+from sumprod.fitting.epochs import train
 from sumprod.fitting.gradients import PARAMETERISATIONS, gradient, moved
 from sumprod.fitting.rows import training_rows
+from sumprod.fitting.schedule import Schedule
 from sumprod.fitting.smoothing import imagined_rows, log_prior
 from sumprod.fitting.statistics import expected_statistics
 from sumprod.fitting.weights import project

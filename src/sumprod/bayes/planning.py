@@ -13,8 +13,8 @@ from sumprod.bayes.settings import Settings
 from sumprod.bayes.shapes import Given, Regions, Shape, Tree
 from sumprod.engine.layout import BINARY, CODE, QUADRATIC
 from sumprod.errors import SumprodError
+from sumprod.fitting.network import MAX_PARAMETERS
 from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows
-from sumprod.fitting.start import MAX_PARAMETERS
 from sumprod.leaves.prior import LeafPrior
 
 _WORK_A_ROOT_CELL = 2.4e7

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.circuit.layers import edge_sizes, new_layers, ranges, starts
+from sumprod.circuit.layers import ranges, starts
+from sumprod.circuit.unrolling import list_units, unrolled_layers
 from sumprod.engine import layout
-from sumprod.engine.layout import NO_LAYER, OUTER, PRODUCT, SUM, Layers, Slots
+from sumprod.engine.layout import Layers, Slots
 from sumprod.leaves.column import ColumnLeaves
 from sumprod.table.schema import Schema
 
@@ -95,34 +96,15 @@ class Circuit:
     @cached_property
     def unrolled(self) -> "Circuit":
         """The same distribution with one unit a layer, so one scale a unit: nothing underflows."""
-        layers, terms = self.layers, self.terms
-        first = starts(layers.width)
-        layer = np.repeat(np.arange(len(layers.kind)), layers.width)
-        unit = np.arange(first[-1]) - first[layer]
-
-        # One edge for each pair of a unit and an old edge, then one for each input on that edge.
-        n_edges = np.diff(layers.edge_start)[layer]
-        edge = ranges(layers.edge_start[layer], n_edges)
-        parent = np.repeat(np.arange(first[-1]), n_edges)
-        sizes = np.where(layers.kind[layer[parent]] == SUM, edge_sizes(layers)[edge], 1)
-        position = ranges(np.zeros_like(sizes), sizes)
-        edge, parent = np.repeat(edge, sizes), np.repeat(parent, sizes)
-        multiplied = layers.kind[layer[parent]] != SUM
-        pair = np.divmod(
-            np.where(multiplied, unit[parent], position), layers.width[layers.right[edge]]
-        )
-        a, b = np.where(layers.kind[layer[parent]] == PRODUCT, unit[parent], pair)
-        left = np.where(layers.left[edge] == NO_LAYER, NO_LAYER, first[layers.left[edge]] + a)
-        right = first[layers.right[edge]] + b
-
-        # An input of weight 0 must not set its sum's scale. It may be left with no parent.
-        kept = multiplied.copy()
-        kept[~multiplied] = self.weights > 0
-        n_kept = np.bincount(parent[kept], minlength=first[-1])
-        kind = np.where(layers.kind == OUTER, PRODUCT, layers.kind)
-        narrow = new_layers(kind[layer], np.ones_like(layer), n_kept, left[kept], right[kept])
+        terms, (layer, unit) = self.terms, list_units(self.layers)
         n_terms = np.diff(terms.start)[layer]
         term = ranges(terms.start[layer], n_terms)
         first_leaf = terms.first_leaf[term] + np.repeat(unit, n_terms)
-        narrow_terms = Terms(starts(n_terms), terms.column[term], first_leaf)
-        return Circuit(narrow, self.weights[self.weights > 0], narrow_terms, self.columns)
+        # An input of weight 0 must not set its sum's scale. It may be left with no parent.
+        is_kept = self.weights > 0
+        return Circuit(
+            unrolled_layers(self.layers, is_kept),
+            self.weights[is_kept],
+            Terms(starts(n_terms), terms.column[term], first_leaf),
+            self.columns,
+        )

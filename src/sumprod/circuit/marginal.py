@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sumprod.arrays import BoolArray
 from sumprod.circuit.circuit import Circuit, Terms
 from sumprod.circuit.layers import new_layers, ranges, starts
-from sumprod.engine.layout import LEAF, NO_LAYER, parent_of_edges
+from sumprod.engine.layout import LEAF, NO_LAYER, Layers, parent_of_edges
 
 
 def marginal(circuit: Circuit, columns: Sequence[int]) -> Circuit:
@@ -20,12 +21,7 @@ def marginal(circuit: Circuit, columns: Sequence[int]) -> Circuit:
     term = np.flatnonzero(renumbered[terms.column] >= 0)
     n_terms = np.bincount(np.searchsorted(terms.start, term, "right") - 1, minlength=n_layers)
 
-    parent, in_scope = parent_of_edges(layers), [*(n_terms > 0).tolist(), False]
-    for above, left, right in zip(
-        *np.array([parent, layers.left, layers.right]).tolist(), strict=True
-    ):
-        in_scope[above] |= in_scope[left] or in_scope[right]
-    live = np.array(in_scope[:-1])
+    parent, live = parent_of_edges(layers), _at_or_above(layers, n_terms > 0)
     left, right = layers.left[live[parent]], layers.right[live[parent]]
     kept = np.unique(np.r_[left[left != NO_LAYER], right, n_layers - 1])
 
@@ -41,3 +37,12 @@ def marginal(circuit: Circuit, columns: Sequence[int]) -> Circuit:
         starts(n_terms[kept]), renumbered[terms.column[term]], terms.first_leaf[term]
     )
     return Circuit(smaller, weights, kept_terms, tuple(circuit.columns[j] for j in columns))
+
+
+def _at_or_above(layers: Layers, marked: BoolArray) -> BoolArray:
+    """Mark all the ancestors of the marked layers too."""
+    found = [*marked.tolist(), False]  # The last stands for `NO_LAYER`.
+    edges = parent_of_edges(layers).tolist(), layers.left.tolist(), layers.right.tolist()
+    for parent, left, right in zip(*edges, strict=True):
+        found[parent] |= found[left] or found[right]
+    return np.array(found[:-1])

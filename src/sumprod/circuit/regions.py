@@ -40,15 +40,16 @@ def find_tiers(graph: RegionGraph) -> list[Tier]:
     """Return the inner regions from the bottom up, in sets that NumPy can treat together."""
     height, arity = np.zeros((2, len(graph.width)), np.int64)
     first_child = graph.child_start[graph.partition_start]
+    n_children = np.diff(graph.child_start)
     for region in np.flatnonzero(np.diff(graph.partition_start)):
         height[region] = 1 + height[graph.children[slice(*first_child[region : region + 2])]].max()
-        arity[region] = np.diff(graph.child_start)[graph.partition_start[region]]
+        arity[region] = n_children[graph.partition_start[region]]
     found = []
-    for level, n_children in np.unique(np.c_[height, arity][height > 0], axis=0):
-        regions = np.flatnonzero((height == level) & (arity == n_children))
+    for level, size in np.unique(np.c_[height, arity][height > 0], axis=0):
+        regions = np.flatnonzero((height == level) & (arity == size))
         children = graph.children[ranges(first_child[regions], np.diff(first_child)[regions])]
         n_partitions = np.diff(graph.partition_start)[regions]
-        found.append(Tier(regions, starts(n_partitions), children.reshape(-1, n_children)))
+        found.append(Tier(regions, starts(n_partitions), children.reshape(-1, size)))
     return found
 
 

@@ -10,9 +10,9 @@ from sumprod.arrays import FloatArray
 from sumprod.errors import SumprodError
 from sumprod.estimators.learnspn import LearnSPN
 from sumprod.estimators.structures import graph_layers
-from sumprod.fitting.network import Network
+from sumprod.fitting.network import Network, require_small
+from sumprod.fitting.random_start import seeded_network
 from sumprod.fitting.smoothing import Counts, imagined_rows
-from sumprod.fitting.start import require_small, seeded_network
 from sumprod.learnspn.fit import learn
 from sumprod.learnspn.settings import Settings
 from sumprod.leaves.parametric import Parametric

@@ -6,7 +6,7 @@ from sumprod.estimators.arguments import generator
 from sumprod.estimators.families import read_parametric
 from sumprod.estimators.large import in_memory
 from sumprod.estimators.network import NetworkModel
-from sumprod.fitting.epochs import Trained
+from sumprod.fitting.stages import Trained
 from sumprod.learnspn.fit import learn
 from sumprod.learnspn.settings import Settings
 from sumprod.storage.records import require, typed

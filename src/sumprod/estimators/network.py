@@ -12,8 +12,10 @@ from sumprod.estimators.density import DensityModel
 from sumprod.estimators.sessions import Session, keeping
 from sumprod.estimators.training import Training
 from sumprod.fitting.batches import even_rows
-from sumprod.fitting.epochs import Schedule, Trained, train
+from sumprod.fitting.epochs import train
 from sumprod.fitting.network import Network
+from sumprod.fitting.schedule import Schedule
+from sumprod.fitting.stages import Trained
 from sumprod.storage.archive import Archive
 from sumprod.storage.networks import pack_network, unpack_network
 from sumprod.storage.records import require, typed

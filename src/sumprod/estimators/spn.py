@@ -11,7 +11,8 @@ from sumprod.estimators.coding import Coding
 from sumprod.estimators.network import NetworkModel
 from sumprod.estimators.sessions import session
 from sumprod.estimators.starts import Source, from_leaves, from_structure, hidden_chow_liu
-from sumprod.fitting.epochs import Schedule, Trained
+from sumprod.fitting.schedule import Schedule
+from sumprod.fitting.stages import Trained
 from sumprod.storage.archive import Archive
 from sumprod.toolkit.distributions import Learned
 from sumprod.toolkit.layout import Layout

@@ -22,12 +22,11 @@ from sumprod.estimators.training import Training, weighted
 from sumprod.fitting.affinity import measure_affinity
 from sumprod.fitting.clustering import clustered_network
 from sumprod.fitting.em import maximise
-from sumprod.fitting.network import Network
+from sumprod.fitting.network import Network, blank_network
 from sumprod.fitting.pins import pinned_parameters
 from sumprod.fitting.rows import SUBSAMPLE_ROWS
 from sumprod.fitting.seeds import assigned_tallies
 from sumprod.fitting.smoothing import Counts, imagined_rows
-from sumprod.fitting.start import blank_network
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.parametric import Choice, Parametric
 from sumprod.table.infer import infer_schema

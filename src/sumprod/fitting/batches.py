@@ -1,6 +1,7 @@
 """Batches of rows that weigh about the same, so that each can stand for the whole table."""
 
 from collections.abc import Iterator
+from math import ceil
 
 import numpy as np
 from numpy.random import Generator
@@ -44,8 +45,9 @@ def even_rows(
 
 
 def batches(rows: Rows, batch_size: int, rng: Generator) -> Iterator[Rows]:
-    n_tiles = len(rows.cells)
-    n_batches = max(round(n_tiles / -(-batch_size // rows.cells.shape[2])), 1)
+    """Deal the tiles at random into even batches of about this many rows."""
+    n_tiles, _, lanes = rows.cells.shape
+    n_batches = max(round(n_tiles / ceil(batch_size / lanes)), 1)
     if n_batches == 1:
         return iter([rows])
     return map(rows.tiles, np.array_split(rng.permutation(n_tiles), n_batches))

@@ -9,11 +9,12 @@ from numpy.random import Generator
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.regions import hidden_tree
 from sumprod.engine.layout import NO_LAYER, OUTER, SUM
-from sumprod.fitting.epochs import Schedule, train
-from sumprod.fitting.network import Network
+from sumprod.fitting.epochs import train
+from sumprod.fitting.network import Network, blank_network
+from sumprod.fitting.random_start import seeded_network
 from sumprod.fitting.rows import SUBSAMPLE_ROWS
 from sumprod.fitting.scaffold import Scaffold, Scopes, joined
-from sumprod.fitting.start import blank_network, seeded_network
+from sumprod.fitting.schedule import Schedule
 from sumprod.leaves.parametric import Parametric
 
 _CLUSTERING = Schedule(max_iter=6, tol=0.0)

@@ -18,21 +18,21 @@ def expected_counts(network: Network, statistics: Statistics) -> Counts:
     return Counts(network.weights * statistics.derivatives, statistics.tallies)
 
 
+def _estimate(family: Plugin, old: FloatArray, tallies: FloatArray) -> FloatArray:
+    is_coded = isinstance(family, CategoricalPlugin)
+    n_rows = tallies.sum(axis=-1, keepdims=True) if is_coded else tallies[..., :1]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where((n_rows > _UNVISITED) & (old > -np.inf), family.estimate(tallies), old)
+
+
 def maximise(network: Network, counts: Counts) -> Network:
     """The M-step. A weight or a level of probability 0 keeps it."""
-
-    def estimate(family: Plugin, old: FloatArray, tallies: FloatArray) -> FloatArray:
-        coded = isinstance(family, CategoricalPlugin)
-        n_rows = tallies.sum(axis=-1, keepdims=True) if coded else tallies[..., :1]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where((n_rows > _UNVISITED) & (old > -np.inf), family.estimate(tallies), old)
-
     sums = network.scaffold.sums
     totals = sums.totals(counts.weights)
     amounts = np.maximum(counts.weights, LEAST_PROBABILITY * totals) * (network.weights > 0)
     return network._replace(
         weights=sums.normalised(np.where(totals > _UNVISITED, amounts, network.weights)),
-        parameters=network.by_group(estimate, network.parameters, counts.tallies),
+        parameters=network.by_group(_estimate, network.parameters, counts.tallies),
     )
 
 

@@ -75,7 +75,7 @@ class Ascent(NamedTuple):
     adam: bool = True
     caution: float = 1.0  # divides the rate of weights on the simplex
     n_steps: int = 0
-    mean: FloatArray | float = 0.0  # Adam's running mean of the gradient,
+    mean: FloatArray | float = 0.0  # Adam's running mean of the gradient
     square: FloatArray | float = 0.0  # and of its square
 
     def step(self, batch: Statistics, total_weight: float, rate: float) -> "Ascent":

@@ -12,8 +12,12 @@ from sumprod.fitting.smoothing import imagined_rows
 
 Optimizer = EM | Ascent
 _USUAL_RATES = {"em": 0.5, "adam": 0.1, "gradient": 0.1}
-_BATCHES, _SMALLEST_BATCH, _LARGEST_BATCH = 16, 128, 4096
-_MOST_IN_ONE_BATCH = 1024
+_EPOCHS_TO_HALVE_RATE = 8
+# The usual rate suits a logarithm, and is about this many times too much for a weight itself.
+_CAUTION_ON_SIMPLEX = {"adam": 30.0, "gradient": 5.0}
+_USUAL_BATCHES = 16  # an epoch
+_SMALLEST_BATCH, _LARGEST_BATCH = 128, 4096
+_LARGEST_FULL_BATCH = 1024  # A table of no more rows is one batch.
 _BATCHES_OF_BLOCKS = 32  # Each is a round trip to a cluster.
 
 
@@ -46,10 +50,11 @@ class Schedule(NamedTuple):
     def rows_a_batch(self, n_rows: int) -> int:
         if self.batch_size is not None:
             return n_rows if self.batch_size == "all" else int(self.batch_size)
-        size = int(np.clip(n_rows // _BATCHES, _SMALLEST_BATCH, _LARGEST_BATCH))
-        return size if n_rows > _MOST_IN_ONE_BATCH else n_rows
+        size = int(np.clip(n_rows // _USUAL_BATCHES, _SMALLEST_BATCH, _LARGEST_BATCH))
+        return size if n_rows > _LARGEST_FULL_BATCH else n_rows
 
     def batches_of_blocks(self, n_rows: int) -> int:
+        """Return how many batches an epoch over a large table's blocks has."""
         usual = self.batch_size is None
         return _BATCHES_OF_BLOCKS if usual else -(-n_rows // self.rows_a_batch(n_rows))
 
@@ -60,14 +65,12 @@ class Schedule(NamedTuple):
         usual = _USUAL_RATES[self.optimizer]
         if self.optimizer == "em" and not stochastic:
             return 1.0
-        return usual / (1 + epoch / 8) if stochastic else usual
+        return usual / (1 + epoch / _EPOCHS_TO_HALVE_RATE) if stochastic else usual
 
     def start(self, network: Network) -> Optimizer:
         imagined = imagined_rows(network, self.smoothing)
         if self.optimizer == "em":
             return EM(network, imagined)
-        adam = self.optimizer == "adam"
-        # The usual rate suits a logarithm, and is too much for a weight itself.
-        is_bold = self.parameterisation == "simplex" and self.learning_rate is None
-        caution = (30 if adam else 5) if is_bold else 1
-        return Ascent(network, imagined, self.parameterisation, adam, caution)
+        needs_caution = self.parameterisation == "simplex" and self.learning_rate is None
+        caution = _CAUTION_ON_SIMPLEX[self.optimizer] if needs_caution else 1.0
+        return Ascent(network, imagined, self.parameterisation, self.optimizer == "adam", caution)

@@ -1,6 +1,6 @@
 """The E-step (Trapp 2020, 3.20 and 3.22), over blocks of rows. Gradients come from it too."""
 
-from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ from sumprod.fitting.rows import SCORE_GRAIN, Rows, grained
 from sumprod.fitting.scaffold import Scaffold, scope_tallies
 
 _MOST_BLOCKS = 16
-_LEAST_STEPS = 2**25  # of a block
+_LEAST_STEPS = 2**25  # multiplications in a block
+_STEPS_A_LEAF = 2  # even of thousands of levels, since a row reads only one
 
 
 class Statistics(NamedTuple):
@@ -29,7 +30,12 @@ class Statistics(NamedTuple):
     weight: float  # of those rows
 
     def plus(self, other: "Statistics", factor: float = 1.0) -> "Statistics":
-        return Statistics(*(a + factor * b for a, b in zip(self, other, strict=True)))  # type: ignore[operator, arg-type]
+        return Statistics(
+            self.derivatives + factor * other.derivatives,
+            self.tallies + factor * other.tallies,
+            self.log_likelihood + factor * other.log_likelihood,
+            self.weight + factor * other.weight,
+        )
 
 
 def log_values(network: Network, cells: FloatArray, workers: int = 1) -> FloatArray:
@@ -52,7 +58,7 @@ def batch_statistics(network: Network, rows: Rows | Blocks, workers: int = 1) ->
     """Each block's statistics are rounded, so that they add exactly in any order."""
     if isinstance(rows, Rows):
         return expected_statistics(network, rows.cells, rows.weights(), workers)
-    bare = network._replace(scaffold=Scaffold(network.scaffold.layers))
+    bare = network._replace(scaffold=Scaffold(network.scaffold.layers))  # Less to send to workers.
 
     def counted(block: Rows, _: int) -> Statistics:
         derivatives, tallies, log_likelihood, weight = batch_statistics(bare, block)
@@ -66,7 +72,7 @@ def batch_statistics(network: Network, rows: Rows | Blocks, workers: int = 1) ->
 def _flow(
     network: Network, cells: FloatArray, row_weights: FloatArray, workers: int
 ) -> tuple[Tallies, FloatArray]:
-    """The blocks do not depend on `workers` and are added in order, so neither does any digit."""
+    """Return the sums of the downward pass, if there are row weights, and the rows' log-values."""
     scaffold, dtype, downward = network.scaffold, cells.dtype, len(row_weights) > 0
     layers, slots = scaffold.layers, scaffold.flow_slots if downward else scaffold.upward_slots
     weights, leaves = network.weights.astype(dtype), network.leaves(dtype)
@@ -75,13 +81,28 @@ def _flow(
     found = lane_rows(len(cells), dtype=dtype)
 
     def flow(block: slice) -> Tallies:
-        sums = Tallies(*(np.zeros(size * downward) for size in sizes))
+        sums = Tallies(*(np.zeros(size if downward else 0) for size in sizes))
         work = new_workspace(layers, leaves, slots, floor)
         down = new_derivatives(scaffold.upward_slots, dtype)
         own = cells[block], found[block], row_weights[block]
         flow_tiles(layers, weights, leaves, slots, work, *own, down, sums)
         return sums
 
-    n_tiles = max(-(-len(cells) // _MOST_BLOCKS), _LEAST_STEPS // (sum(sizes) * cells.shape[2]), 1)
-    parts = map_blocks(flow, split(len(cells), n_tiles), workers)
-    return reduce(lambda a, b: Tallies(*map(np.add, a, b)), parts), found
+    # The blocks do not depend on `workers` and are added in order, so neither does any digit.
+    # Each has sums as large as the network, so only one for each worker is held at a time.
+    blocks = _blocks(network, cells)
+    rounds = (map_blocks(flow, blocks[own], workers) for own in split(len(blocks), workers))
+    parts = chain.from_iterable(rounds)
+    totals = next(parts)
+    for part in parts:
+        for total, more in zip(totals, part, strict=True):
+            total += more
+    return totals, found
+
+
+def _blocks(network: Network, cells: FloatArray) -> list[slice]:
+    """Cut the tiles into blocks that are each worth a thread, and sums of their own."""
+    n_tiles, _, lanes = cells.shape
+    n_leaves = network.scaffold.n_leaves * len(network.placement.leaves.variable)
+    steps_a_tile = (len(network.weights) + _STEPS_A_LEAF * n_leaves) * lanes
+    return split(n_tiles, max(-(-n_tiles // _MOST_BLOCKS), _LEAST_STEPS // steps_a_tile, 1))

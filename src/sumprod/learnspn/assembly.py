@@ -12,10 +12,9 @@ import numpy as np
 from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.circuit.layers import LayerBuilder, ranges
 from sumprod.fitting.em import maximise
-from sumprod.fitting.network import Network
+from sumprod.fitting.network import Network, blank_network
 from sumprod.fitting.scaffold import Scaffold, Scopes
 from sumprod.fitting.smoothing import Counts
-from sumprod.fitting.start import blank_network
 from sumprod.learnspn.slices import Slice
 from sumprod.leaves.parametric import Parametric
 

@@ -7,10 +7,10 @@ from numpy.random import Generator
 
 from sumprod.arrays import FloatArray
 from sumprod.fitting.em import EM
-from sumprod.fitting.epochs import epoch, mean_score
 from sumprod.fitting.network import Network
 from sumprod.fitting.rows import SUBSAMPLE_ROWS, Rows, training_rows
-from sumprod.fitting.smoothing import log_prior
+from sumprod.fitting.schedule import Schedule
+from sumprod.fitting.stages import Stage, mean_score
 from sumprod.learnspn.assembly import Learned, assemble
 from sumprod.learnspn.growing import Grower
 from sumprod.learnspn.settings import Settings
@@ -28,7 +28,7 @@ def learn(
     rng: Generator,
     runner: Runner,
 ) -> tuple[Learned, FloatArray]:
-    """Return the circuit, and the trace of its refinement as `fitting.epochs.Trained` has it."""
+    """Return the circuit, and the trace of its refinement as `Trained` has it."""
     depth = settings.max_depth
     runner = runner.share(1 / (1 + (depth == "validation") + (settings.max_iter > 0)))
     if depth == "validation":
@@ -46,7 +46,7 @@ def learn(
             if reached == depth:
                 break
         learned = assemble(grower.root, families)
-    return _refined(learned, grower.rows, settings, rng, runner)
+    return _refined(learned, grower.rows, settings, runner)
 
 
 def n_free_parameters(network: Network) -> int:
@@ -96,16 +96,11 @@ def _validated_depth(
 
 
 def _refined(
-    learned: Learned, rows: Rows, settings: Settings, rng: Generator, runner: Runner
+    learned: Learned, rows: Rows, settings: Settings, runner: Runner
 ) -> tuple[Learned, FloatArray]:
     """Run full-batch EM under the tree's own prior, which ties each leaf to its parent."""
-    state, trace = EM(learned.network, learned.imagined), [(np.nan, -np.inf, np.nan)]
-    for _ in range(settings.max_iter):
-        penalty = log_prior(state.network, state.imagined) / rows.weights().sum()
-        stepped, score = epoch(state, rows, rows.copies.size, 1.0, rng, runner.workers)
-        state = state._replace(network=stepped.network)
-        trace.append((score, score + penalty, np.nan))
-        runner.advance(1 / settings.max_iter)
-        if settings.tol and trace[-1][1] - trace[-2][1] < settings.tol:
-            break
-    return learned._replace(network=state.network), np.array(trace)[1:]
+    schedule = Schedule(max_iter=settings.max_iter, tol=settings.tol)
+    stage = Stage("refinement", schedule, lambda _: [rows], rows.weights().sum())
+    end = stage.run(EM(learned.network, learned.imagined), runner.workers, runner.advance)
+    network, trace = end.trained(end.state)
+    return learned._replace(network=network), trace

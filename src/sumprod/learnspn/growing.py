@@ -8,8 +8,8 @@ from numpy.random import Generator
 from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.engine.blocks import map_blocks
 from sumprod.engine.streams import new_key
+from sumprod.fitting.network import require_small
 from sumprod.fitting.rows import training_rows
-from sumprod.fitting.start import require_small
 from sumprod.learnspn.bins import ranked
 from sumprod.learnspn.clustering import halve
 from sumprod.learnspn.independence import independent_groups

@@ -16,6 +16,7 @@ MAX_EDGES = 2**24
 MAX_WIDTH = 2**22
 MAX_UNITS = 2**26
 MAX_TERMS = 2**25
+MAX_WEIGHTS = 2**28
 
 
 class Sizes(NamedTuple):
@@ -61,17 +62,18 @@ def read_layers(
     n_edges = archive.integers(f"{folder}/n_edges", sizes.n_layers, 0, sizes.n_edges)
     left = archive.integers(f"{folder}/left", sizes.n_edges, NO_LAYER, sizes.n_layers - 1)
     right = archive.integers(f"{folder}/right", sizes.n_edges, 0, sizes.n_layers - 1)
-    are_right = np.where(kind == SUM, n_edges > 0, n_edges == (kind != LEAF))
-    require(are_right.all() and n_edges.sum() == sizes.n_edges, f"the edges of {folder}")
+    suit_kind = np.where(kind == SUM, n_edges > 0, n_edges == (kind != LEAF))
+    require(suit_kind.all() and n_edges.sum() == sizes.n_edges, f"the edges of {folder}")
     require(width[-1] == 1 and width.sum() <= MAX_UNITS, f"the widths of {folder}")
 
     parent = np.repeat(np.arange(len(kind)), n_edges)
     require((np.maximum(left, right) < parent).all(), f"the order of {folder}")
-    a, b, own = np.append(width, 0)[left], width[right], width[parent]
-    fitting = np.where(kind[parent] == PRODUCT, (a == own) & (b == own), a * b == own)
-    require((fitting | (kind[parent] == SUM)).all(), f"the products of {folder}")
-    n_weights = (1.0 * own * b * np.maximum(a, 1))[kind[parent] == SUM].sum()
-    require(n_weights <= MAX_UNITS * 4, f"the weights of {folder}")
+    n_left, n_right, n_own = np.append(width, 0)[left], width[right], width[parent]
+    is_product, is_sum = kind[parent] == PRODUCT, kind[parent] == SUM
+    fit = np.where(is_product, (n_left == n_own) & (n_right == n_own), n_left * n_right == n_own)
+    require((fit | is_sum).all(), f"the products of {folder}")
+    n_weights = (1.0 * n_own * n_right * np.maximum(n_left, 1))[is_sum].sum()  # Floats do not wrap.
+    require(n_weights <= MAX_WEIGHTS, f"the weights of {folder}")
     scaffold = Scaffold(new_layers(kind, width, n_edges, left, right))
     return scaffold, read_scopes(archive, folder, sizes.n_terms, scaffold, n_columns)
 
@@ -108,5 +110,7 @@ def _covers_once(layers: Layers, layer: np.ndarray, column: np.ndarray, n_column
         if union > everything or (parent == last and union != scope[parent]):
             return False
         scope[parent], last = union, parent
-    n_children = len(np.unique(np.r_[layers.left, layers.right, NO_LAYER]))
-    return scope[-2] == everything and n_children == len(layers.kind)
+    n_used = len(
+        np.unique(np.r_[layers.left, layers.right, NO_LAYER])
+    )  # That stands in for the root.
+    return scope[-2] == everything and n_used == len(layers.kind)

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumprod.engine.layout import CODE
-from sumprod.fitting.network import Network
-from sumprod.fitting.start import blank_network
+from sumprod.fitting.network import Network, blank_network
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.parametric import MOST_COUNT, Choice, Parametric, usual_choice
 from sumprod.storage.archive import Archive
@@ -49,11 +48,11 @@ def unpack_network(
     parameters = archive.floats(f"{folder}/parameters", blank.parameters.size, -np.inf, _FURTHEST)
     network = blank._replace(weights=weights, parameters=parameters.reshape(blank.parameters.shape))
     padding_is_out = (network.parameters == -np.inf)[blank.parameters == -np.inf].all()
-    require(padding_is_out and _has_laws(network), f"the leaves of {folder}")
+    require(padding_is_out and _has_proper_leaves(network), f"the leaves of {folder}")
     return network
 
 
-def _has_laws(network: Network) -> bool:
+def _has_proper_leaves(network: Network) -> bool:
     """Only a level's logit may be -inf, and not all of one leaf's."""
     families, blocks = network.families, network.placement.blocks(network.natural())
     return all(
@@ -63,6 +62,7 @@ def _has_laws(network: Network) -> bool:
 
 
 def _suits(choice: Choice, domain: Domain) -> bool:
+    """Whether a fit could have given this family to a column of this domain."""
     axis, family = domain.axis, choice.family
     if not 0 < choice.least_spread < _FURTHEST:
         return False

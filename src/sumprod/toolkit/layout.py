@@ -11,9 +11,8 @@ from sumprod.circuit.circuit import Circuit, new_terms
 from sumprod.circuit.layers import LayerBuilder, ranges
 from sumprod.circuit.normalising import locally_normalised
 from sumprod.errors import SumprodError
-from sumprod.fitting.network import Network
+from sumprod.fitting.network import Network, blank_network
 from sumprod.fitting.scaffold import Scaffold, Scopes
-from sumprod.fitting.start import blank_network
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.parametric import Parametric
 from sumprod.table.frames import plain_name

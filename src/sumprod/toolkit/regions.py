@@ -9,8 +9,8 @@ import numpy as np
 from sumprod.checks import require_choice, require_whole
 from sumprod.circuit.layers import LayerBuilder
 from sumprod.errors import SumprodError
+from sumprod.fitting.network import require_small
 from sumprod.fitting.scaffold import Scaffold, Scopes
-from sumprod.fitting.start import require_small
 from sumprod.table.frames import plain_name
 from sumprod.table.schema import listing
 from sumprod.toolkit.validity import ScopeTable
