@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
@@ -172,3 +173,11 @@ def test_chains_and_traces_describe_the_fit(rng):
     entropy, error = -np.exp(truth) @ truth, 1.4 / (0.12 * 2000) ** 0.5
     assert_allclose(chains.held_out, -entropy, atol=4 * error)
     assert_allclose(traces.ffill().iloc[-1], -entropy, atol=2 * error)
+
+
+def test_common_counts_keep_their_frequencies_beside_a_long_tail(rng):
+    shares = np.array([5, 28, 17, 12, 8, 20, 2, 5]) / 97
+    nights = np.r_[rng.choice(8, 2900, p=shares), rng.integers(8, 50, 100)]
+    model = BayesianSPN(effort=0.05, random_state=0).fit(pd.DataFrame({"nights": nights}))
+    found = model.distribution("nights").pdf(np.arange(8))
+    assert_allclose(found, np.bincount(nights)[:8] / len(nights), atol=0.005)

@@ -52,7 +52,7 @@ def test_scores_do_not_depend_on_units(rng):
 def test_scores_have_one_scale_however_many_cells_are_missing(rng):
     train, new = (rng.normal(size=(800, 1)) + rng.normal(size=(800, 10)) for _ in range(2))
     model = quick().fit(train)
-    for n_missing in (0, 4, 8):
+    for n_missing in (0, 1, 4, 8):
         gaps = rng.random(new.shape).argsort(axis=1) < n_missing
         scores = model.outlier_scores(np.where(gaps, np.nan, new))
         assert abs(scores.mean()) < 0.4

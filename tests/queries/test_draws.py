@@ -50,6 +50,14 @@ def test_probability(posterior, rng):
     assert reweighting_matters
 
 
+def test_probabilities_of_all_levels_at_once(posterior):
+    given = {"a": "low"}
+    found = posterior.model.distribution("b", given).probabilities(LEVEL)
+    for level in found.estimate.index:
+        expected = posterior.model.probability({"b": level}, given, LEVEL)
+        assert_allclose([part[level] for part in found], expected, atol=1e-9)
+
+
 def test_means(posterior, rng):
     given = {1: point("category", 2), 2: random_event("real", rng)}
     expected = spread(posterior, lambda draw: draw.moments(2, given)[0], given)

@@ -71,6 +71,7 @@ def test_dependence_is_exact_for_discrete_columns(discrete):
         expected = strength(discrete.joint(a, b, {}))
         assert_allclose([found.iloc[a, b], found.iloc[b, a]], expected, atol=1e-6)
     assert discrete.model.dependence({"c": True}).columns.tolist() == ["a", "b"]
+    assert_allclose(discrete.model.dependence(columns=["c", "a"]), found.iloc[[2, 0], [2, 0]])
 
 
 def test_binning_a_number_loses_little_dependence(oracle, rng):

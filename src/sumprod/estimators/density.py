@@ -20,7 +20,6 @@ from sumprod.estimators import batched
 from sumprod.estimators.answers import Estimate, Interval, check_level
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding, warn_of_extrapolation
-from sumprod.estimators.conditions import is_point
 from sumprod.estimators.distribution import Distribution
 from sumprod.estimators.groups import Groups, find_groups
 from sumprod.estimators.model import Model
@@ -42,6 +41,10 @@ from sumprod.table.write import output_format, refuse_overwriting, write_batches
 Conditions = Mapping[Any, Any]
 Output = str | os.PathLike[str] | None
 MAX_SAMPLED_CELLS = 2 * 10**9
+
+
+def _as_names(names: Any) -> list[Hashable]:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 class DensityModel(DensityMixin, Model):
@@ -256,8 +259,7 @@ class DensityModel(DensityMixin, Model):
         """
         require_whole("n_samples", n_samples, 2)
         conditions, others = (given, []) if isinstance(given, Mapping | None) else (None, given)
-        evidence, names = self._given(conditions), [a, b]
-        names += [others] if is_point(others) else list(others)
+        evidence, names = self._given(conditions), [a, b, *_as_names(others)]
         columns = [self.schema_.position(name) for name in names]
         if len(set(columns)) < len(columns):
             raise SumprodError(f"Mutual information needs different columns, not {names}.")
@@ -272,10 +274,18 @@ class DensityModel(DensityMixin, Model):
         )
         return Interval(answer, *draws.interval(interval).tolist())
 
-    def dependence(self, given: Conditions | None = None) -> pd.DataFrame:
-        """Return a column by column table, from 0 (independent) to 1 (one fixes the other)."""
+    def dependence(
+        self, given: Conditions | None = None, columns: Iterable[Hashable] | None = None
+    ) -> pd.DataFrame:
+        """Return a column by column table, from 0 (independent) to 1 (one fixes the other).
+
+        It has all the columns that are not given a value, or those among `columns`.
+        """
         evidence = self._given(given)
-        free = np.flatnonzero(np.isnan(evidence.cells[0, : self._coding.n_modelled])).tolist()
+        if columns is None:
+            columns = [column.name for column in self.schema_.modelled]
+        asked = dict.fromkeys(map(self.schema_.position, _as_names(columns)))
+        free = [position for position in asked if np.isnan(evidence.cells[0, position])]
         if not free:
             raise SumprodError("Every column is given, so none is left to depend on another.")
         with self._running("Dependence") as runner:

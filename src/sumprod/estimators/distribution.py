@@ -1,6 +1,7 @@
 """One column's distribution, given one condition or each row of a table."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sumprod.estimators.display import distribution_html
 from sumprod.estimators.numeric import leaf_moments, ordering_numbers
 from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.queries.conditional import Conditional
-from sumprod.queries.draws import mean_intervals
+from sumprod.queries.draws import mass_intervals, mean_intervals
 from sumprod.table.decode import decode_column, like
 from sumprod.table.encode import encode_value
 from sumprod.table.schema import Column
@@ -50,7 +51,8 @@ class Distribution:
             return f"{head} for each of {self._conditional.n_rows:,} rows"
         if self.column.levels:
             top = self.probabilities().nlargest(6)
-            return f"{head}: " + ", ".join(f"{level} {p:.3f}" for level, p in top.items())
+            shown = ", ".join(f"{level} {p:.3f}" for level, p in top.items())
+            return f"{head}: {shown}{', ...' if len(top) < len(self.column.levels) else ''}"
         low, median, high = self.quantile([0.05, 0.5, 0.95])
         return f"{head}: median {median}, 90% between {low} and {high}"
 
@@ -110,24 +112,33 @@ class Distribution:
         """Return the density at `value`; of a level, an integer or a point mass, its mass."""
         return self._at(self._conditional.density, value, self.column)
 
-    def probabilities(self) -> Any:
+    def probabilities(self, interval: float | None = None) -> Any:
         """Return the probability of each level: a Series, or a table with a column for each.
 
         For an integer column with few values, these are the values that the model was fitted on.
+        With `interval`, and given a dict, return an `Interval` over draws of the parameters.
         """
-        leaves, labels = self._conditional.leaves, list(self.column.levels)
+        own, labels = self._conditional, list(self.column.levels)
         if labels:
-            masses = self._level_masses()
-        elif isinstance(leaves, NumberLeaves) and leaves.axis.is_listed:
-            masses = self._conditional.masses(leaves.axis.atoms)
-            labels = decode_column(self.column, leaves.axis.atoms).tolist()
+            values = np.arange(len(labels)) * 1.0
+        elif isinstance(own.leaves, NumberLeaves) and own.leaves.axis.is_listed:
+            values = own.leaves.axis.atoms
+            labels = decode_column(self.column, values).tolist()
         else:
             raise SumprodError(
                 f"Column {self.column.name!r} has too many values to list. Use pdf or cdf."
             )
-        if self._table is None:
-            return pd.Series(masses[0], index=labels, name=self.column.name)
-        return like(self._table, masses, labels)
+        if self._table is not None:
+            if interval is not None:
+                raise SumprodError("An interval of probabilities needs a dict as the condition.")
+            return like(self._table, own.masses(values), labels)
+        series = partial(pd.Series, index=labels, name=self.column.name)
+        masses = series(own.masses(values)[0])
+        if interval is None:
+            return masses
+        draws = self._parameter_draws(interval)
+        ends = mass_intervals(draws, own.evidence, own.column, values, interval)
+        return Interval(masses, *map(series, ends))
 
     def _level_masses(self) -> FloatArray:
         return self._conditional.masses(np.arange(len(self.column.levels)) * 1.0)

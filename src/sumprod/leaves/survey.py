@@ -11,6 +11,7 @@ _MOST_WILD = 0.005  # of the rows at either end, or one row
 FEWEST_TAME = 10  # distinct values
 _FEW_REALS = 12
 _MOST_ATOMS = 15
+_HEAD_ROWS, _HEAD_SHARE = 30, 0.9
 _MOST_CELLS = 1e7
 _WALL_ROWS = 10  # So many rows at the extreme and none beyond: it is a bound.
 _WARP_POINTS = 512
@@ -36,7 +37,7 @@ def survey(values: FloatArray, kind: str, n_levels: int = 0, plain: bool = False
     elif plain:
         atoms, body = distinct[:0], counts
     else:
-        spikes = _find_spikes(counts)
+        spikes = _find_spikes(counts) | _find_head(counts)
         atoms, body = distinct[spikes], counts * ~spikes if (~spikes).sum() > 1 else counts
     lowest, highest = _find_bounds(distinct, counts, kind, n_levels, step, origin)
     # A bound that lies a rounding error off the grid must not shut out its own cell.
@@ -112,6 +113,14 @@ def _find_spikes(counts: IntArray) -> BoolArray:
         usual = np.sort(neighbours)[-3]  # Not the median: round numbers may all be popular.
         spikes[index] = counts[index] >= 3 * usual + 5 and spikes.sum() < _MOST_ATOMS
     return spikes
+
+
+def _find_head(counts: IntArray) -> BoolArray:
+    """Mark the commonest values if they hold nearly all the rows: a few values and a long tail."""
+    head = np.zeros(len(counts), bool)
+    head[np.argsort(-counts, kind="stable")[:_MOST_ATOMS]] = True
+    head &= counts >= max(_HEAD_ROWS, 0.01 * counts.sum())
+    return head & (counts[head].sum() >= _HEAD_SHARE * counts.sum())
 
 
 def _find_bounds(

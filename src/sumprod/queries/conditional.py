@@ -88,5 +88,5 @@ class Conditional:
 
     def quantiles(self, levels: FloatArray) -> FloatArray:
         """Return, for each row and level, the least value whose cdf reaches the level."""
-        invert = Inverter(self._numbers)
+        invert = Inverter(self._numbers, self.n_rows)
         return self._map(lambda _, weights: invert(weights, levels), self.n_rows, len(levels))

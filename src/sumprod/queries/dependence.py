@@ -18,7 +18,8 @@ from sumprod.queries.passes import Expectations, leaf_weights
 from sumprod.queries.quantiles import Inverter
 from sumprod.queries.rows import Runner
 
-_N_BINS = 24
+_MOST_BINS, _FEWEST_BINS = 24, 8
+_BINS_IN_ALL = 2400  # Each bin costs a pass, so the columns of a wide table get fewer.
 
 
 class _Bins(NamedTuple):
@@ -26,18 +27,18 @@ class _Bins(NamedTuple):
     overall: FloatArray  # (n_bins,)
 
 
-def _bins(leaves: ColumnLeaves, shares: FloatArray) -> _Bins:
+def _bins(leaves: ColumnLeaves, shares: FloatArray, n_bins: int) -> _Bins:
     """Cut a number at its quantiles, or at its few values; pool the rarest of many levels."""
     if isinstance(leaves, NumberLeaves):
         cuts = leaves.axis.atoms
         if not leaves.axis.is_listed:
-            cuts = np.unique(Inverter(leaves)(shares[None], np.arange(1, _N_BINS) / _N_BINS))
+            cuts = np.unique(Inverter(leaves)(shares[None], np.arange(1, n_bins) / n_bins))
         cdf = np.exp(leaves.log_between(-np.inf, cuts[:, None])).T
         by_leaf = np.maximum(np.diff(cdf, prepend=0, append=1), 0)
     else:
         assert isinstance(leaves, LevelLeaves)
         by_leaf = leaves.probabilities[:, np.argsort(-(shares @ leaves.probabilities))]
-        by_leaf = np.add.reduceat(by_leaf, np.arange(min(leaves.n_levels, 4 * _N_BINS)), axis=1)
+        by_leaf = np.add.reduceat(by_leaf, np.arange(min(leaves.n_levels, 4 * n_bins)), axis=1)
     by_leaf = by_leaf[:, shares @ by_leaf > 1e-12]
     return _Bins(by_leaf, shares @ by_leaf)
 
@@ -51,8 +52,9 @@ def dependence(
     other, and about the size of the correlation for a Gaussian pair.
     """
     shares = dict(zip(columns, leaf_weights(circuit, given, columns), strict=True))
+    n_bins = min(max(_BINS_IN_ALL // len(columns), _FEWEST_BINS), _MOST_BINS)
     bins = map_blocks(
-        lambda j: _bins(given.leaves(circuit, j), shares[j][0]), columns, runner.workers
+        lambda j: _bins(given.leaves(circuit, j), shares[j][0], n_bins), columns, runner.workers
     )
     first = starts([len(found.overall) for found in bins])
     overall, rows = np.concatenate([found.overall for found in bins]), np.arange(first[-1])

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.circuit.layers import ranges, starts
 from sumprod.queries.evidence import Evidence
-from sumprod.queries.passes import Expectations
+from sumprod.queries.passes import Expectations, leaf_weights
 from sumprod.queries.rows import Runner
 
 _LEAST_SHARE = 1e-300
@@ -59,6 +60,19 @@ def mean_intervals(
 
     runner.map(draws, len(evidence.cells), task, expect.n_outputs)
     return ends
+
+
+def mass_intervals(
+    draws: Circuit, given: Evidence, column: int, values: FloatArray, level: float
+) -> FloatArray:
+    """Return the (2, n_values) spread over draws of a column's masses, given one row."""
+    ((weights,),) = leaf_weights(draws, given, [column])
+    draw = _draw_of_leaves(draws)[draws.leaves_per_column[:column].sum() :][: len(weights)]
+    by_draw = csr_array((weights, (draw, np.arange(len(weights)))))
+    masses = np.exp(given.leaves(draws, column).log_point(values[:, None])).T
+    shares = np.maximum(by_draw.sum(axis=1), _LEAST_SHARE)
+    ratios = (by_draw @ masses).T / shares
+    return central_interval(ratios, np.broadcast_to(shares, ratios.shape), level)
 
 
 def central_interval(values: FloatArray, shares: FloatArray, level: float) -> FloatArray:

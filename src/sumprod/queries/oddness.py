@@ -8,11 +8,13 @@ is put in standard deviations of what the model's own samples score with the sam
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logsumexp
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import BoolArray, FloatArray
 from sumprod.circuit.circuit import Circuit, new_terms
 from sumprod.circuit.layers import LayerBuilder
 from sumprod.engine.blocks import split
+from sumprod.leaves.column import ColumnLeaves
 from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.queries.evidence import Evidence
@@ -20,6 +22,7 @@ from sumprod.queries.passes import leaf_weights
 from sumprod.queries.rows import Runner, sample, score
 
 _N_SAMPLES, _N_REFERENCES = 1024, 32
+_FEW_GAPS, _FEW_STRIDE = 1 / 8, 4  # A row with at most this share of gaps uses every fourth.
 _WINDOW = 0.25  # on the latent axis
 _LEAST_VARIANCE = 0.1  # A lone coin toss scores the same either way.
 _HARDNESS = 3.0  # A hard maximum would sit higher the more the two views differ.
@@ -27,7 +30,7 @@ _CELLS_A_BLOCK = 2**22
 
 
 def _independent(circuit: Circuit) -> Circuit:
-    """Return the product of the columns' marginals."""
+    """Return the product of the columns' marginals, with a sum for each column in turn."""
     builder, positions = LayerBuilder(), range(len(circuit.columns))
     nothing = Evidence(np.full((1, len(positions)), np.nan))
     columns, weights, leaf_layers, sums = [], [], [], []
@@ -49,57 +52,103 @@ def _independent(circuit: Circuit) -> Circuit:
     return Circuit(layers, np.concatenate(weights), terms, tuple(columns))
 
 
-def _log_windows(circuit: Circuit, cells: FloatArray) -> FloatArray:
+def _log_window(leaves: ColumnLeaves, x: FloatArray) -> FloatArray | float:
     """Return what turns a score into a window's mass, to stand beside an atom's in any unit."""
-    total = np.zeros(len(cells))
-    for column, leaves in enumerate(circuit.columns):
-        if isinstance(leaves, NumberLeaves) and not leaves.axis.is_listed:
-            axis, x = leaves.axis, cells[:, column]
-            width = np.maximum(_WINDOW / axis.warp.slope(axis.warp.centre), axis.counted)
-            total += np.log(width) * ~(np.isnan(x) | np.isin(x, axis.atoms))
-    return total
+    if not isinstance(leaves, NumberLeaves) or leaves.axis.is_listed:
+        return 0.0
+    axis = leaves.axis
+    width = np.maximum(_WINDOW / axis.warp.slope(axis.warp.centre), axis.counted)
+    return np.log(width) * ~(np.isnan(x) | np.isin(x, axis.atoms))
 
 
-class _View:
-    """A circuit to score rows with, and samples that span the scores it usually gives."""
+def _log_windows(circuit: Circuit, cells: FloatArray) -> FloatArray:
+    return sum(map(_log_window, circuit.columns, cells.T), np.zeros(len(cells)))
 
+
+def _masses(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:
+    return score(circuit, Evidence(cells), runner) + _log_windows(circuit, cells)
+
+
+def _references(
+    circuit: Circuit, samples: FloatArray, runner: Runner
+) -> tuple[FloatArray, FloatArray]:
+    """Return samples that span the scores that a circuit usually gives, and those scores."""
+    masses, stride = _masses(circuit, samples, runner), _N_SAMPLES // _N_REFERENCES
+    chosen = np.argsort(masses)[stride // 2 :: stride]
+    return samples[chosen], masses[chosen]
+
+
+class _JointView:
     def __init__(self, circuit: Circuit, samples: FloatArray, runner: Runner) -> None:
         self.circuit = circuit
-        stride = _N_SAMPLES // _N_REFERENCES
-        self.references = samples[np.argsort(self.masses(samples, runner))[stride // 2 :: stride]]
+        self.references, self.masses = _references(circuit, samples, runner)
 
-    def masses(self, cells: FloatArray, runner: Runner) -> FloatArray:
-        return score(self.circuit, Evidence(cells), runner) + _log_windows(self.circuit, cells)
+    def usual(self, gaps: BoolArray, runner: Runner) -> FloatArray:
+        """Return the mean and the variance of scores, for each pattern of gaps.
 
-    def usual(self, gaps: np.ndarray, runner: Runner) -> FloatArray:
-        """Return the mean and the spread of scores, for each pattern of gaps."""
-        found = np.empty((2, len(gaps)))
-        for block in split(len(gaps), max(_CELLS_A_BLOCK // self.references.size, 1)):
-            cells = np.where(gaps[block, None], np.nan, self.references).reshape(-1, gaps.shape[1])
-            part = runner.share((block.stop - block.start) / len(gaps))
-            masses = self.masses(cells, part).reshape(-1, _N_REFERENCES)
-            found[:, block] = masses.mean(axis=1), np.sqrt(masses.var(axis=1) + _LEAST_VARIANCE)
+        A few gaps change the scores little, so a few references are enough to measure the change.
+        """
+        found, is_few = np.empty((2, len(gaps))), gaps.mean(axis=1) <= _FEW_GAPS
+        for stride, patterns in ((_FEW_STRIDE, is_few.nonzero()[0]), (1, (~is_few).nonzero()[0])):
+            used = slice(stride // 2, None, stride)
+            references, before = self.references[used], self.masses[used]
+            shift = self.masses.mean() - before.mean()
+            growth = _variance(self.masses) / _variance(before)
+            for block in split(len(patterns), max(_CELLS_A_BLOCK // references.size, 1)):
+                own = patterns[block]
+                cells = np.where(gaps[own, None], np.nan, references).reshape(-1, gaps.shape[1])
+                after = _masses(self.circuit, cells, runner.share(len(own) / len(gaps)))
+                after = after.reshape(len(own), -1)
+                found[:, own] = after.mean(axis=1) + shift, _variance(after) * growth
         return found
+
+
+class _ApartView:
+    def __init__(self, circuit: Circuit, samples: FloatArray, runner: Runner) -> None:
+        self.circuit = _independent(circuit)
+        references, _ = _references(self.circuit, samples, runner)
+        shares = np.split(self.circuit.weights, self.circuit.leaves_per_column.cumsum()[:-1])
+        self.cell_masses = np.array(
+            [
+                logsumexp(leaves.log_point(x[:, None]), axis=1, b=own) + _log_window(leaves, x)
+                for leaves, own, x in zip(self.circuit.columns, shares, references.T, strict=True)
+            ]
+        )
+
+    def usual(self, gaps: BoolArray) -> FloatArray:
+        """As the joint view's, but here a row's score is the sum of its cells'."""
+        found = np.empty((2, len(gaps)))
+        for block in split(len(gaps), _CELLS_A_BLOCK // max(self.cell_masses.shape)):
+            masses = ~gaps[block] @ self.cell_masses
+            found[:, block] = masses.mean(axis=1), _variance(masses)
+        return found
+
+
+def _variance(masses: FloatArray) -> FloatArray:
+    return masses.var(axis=-1) + _LEAST_VARIANCE
 
 
 def oddness(
     circuit: Circuit, cells: FloatArray, log_scores: FloatArray, runner: Runner
 ) -> FloatArray:
     """Return a soft maximum of the two views, given the rows' joint log-scores."""
-    quiet = Runner(runner.workers)
     if "views" not in circuit.cache:
+        quiet = Runner(runner.workers)
         nothing = Evidence(np.full((1, cells.shape[1]), np.nan)).repeated(_N_SAMPLES)
         samples = sample(circuit, nothing, np.random.default_rng(0), quiet)
         circuit.cache["views"] = [
-            _View(c, samples, quiet) for c in (circuit, _independent(circuit))
+            view(circuit, samples, quiet) for view in (_JointView, _ApartView)
         ]
     joint, apart = circuit.cache["views"]
     packed = np.ascontiguousarray(np.packbits(np.isnan(cells), axis=1))
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-    masses = log_scores + _log_windows(circuit, cells), apart.masses(cells, runner.share(1 / 3))
-    deviations = []
-    for view, found in zip((joint, apart), masses, strict=True):
-        mean, spread = view.usual(np.isnan(cells[first]), runner.share(1 / 3))[:, pattern]
-        deviations.append((mean - found) / spread)
+    gaps, half = np.isnan(cells[first]), runner.share(0.5)
+    views = (
+        (log_scores + _log_windows(circuit, cells), joint.usual(gaps, half)),
+        (_masses(apart.circuit, cells, half), apart.usual(gaps)),
+    )
+    deviations = [
+        (mean[pattern] - masses) / np.sqrt(variance[pattern]) for masses, (mean, variance) in views
+    ]
     return (np.logaddexp(*np.multiply(deviations, _HARDNESS)) - np.log(2)) / _HARDNESS

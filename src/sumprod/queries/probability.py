@@ -7,11 +7,20 @@ from scipy.special import softmax
 
 from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
+from sumprod.circuit.layers import ranges
 from sumprod.leaves.column import EVERYTHING, Event
 from sumprod.queries.draws import central_interval, log_joint
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.passes import log_values, require_possible
 from sumprod.queries.rows import Runner
+
+
+def _overlaps(a: Event, b: Event) -> Event:
+    """Both events ascend, so each interval of `a` meets one run of those of `b`."""
+    first = np.searchsorted(b[:, 1], a[:, 0])
+    lengths = np.maximum(np.searchsorted(b[:, 0], a[:, 1], "right") - first, 0)
+    a, b = np.repeat(a, lengths, axis=0), b[ranges(first, lengths)]
+    return np.column_stack([np.maximum(a[:, 0], b[:, 0]), np.minimum(a[:, 1], b[:, 1])])
 
 
 def _both(events: Mapping[int, Event], given: Evidence) -> Evidence | None:
@@ -21,14 +30,7 @@ def _both(events: Mapping[int, Event], given: Evidence) -> Evidence | None:
         point, known = given.cells[0, column], given.events.get(column, EVERYTHING)
         if not np.isnan(point):
             known = np.array([[point, point]])
-        overlaps = np.stack(
-            [
-                np.maximum.outer(event[:, 0], known[:, 0]),
-                np.minimum.outer(event[:, 1], known[:, 1]),
-            ],
-            axis=-1,
-        ).reshape(-1, 2)
-        overlaps = overlaps[overlaps[:, 0] <= overlaps[:, 1]]
+        overlaps = _overlaps(event, known)
         if not len(overlaps):
             return None
         if np.isnan(point):
