@@ -78,7 +78,13 @@ def test_none_means_missing_when_gaps_are_modelled(aware, survey):
     for condition, rows in ((None, gap), (Not(None), ~gap), (Between(), ~gap)):
         found = aware.probability({"owner": True}, {"income": condition})
         assert found == pytest.approx(survey["owner"][rows].mean(), abs=0.05)
-        assert aware.probability({"income": condition}) == pytest.approx(rows.mean(), abs=0.02)
+    assert aware.probability({"income": None}) == pytest.approx(gap.mean(), abs=0.02)
+    assert aware.probability({"income": Not(None)}) == pytest.approx(1 - gap.mean(), abs=0.02)
+
+
+def test_an_event_is_about_the_value_whether_recorded_or_not(aware):
+    found = aware.probability({"income": Between(None, 4)}, pd.Series({"owner": True}))
+    assert found == pytest.approx(aware.distribution("income", {"owner": True}).cdf(4))
 
 
 def test_a_gap_says_nothing_otherwise(survey):
@@ -108,6 +114,7 @@ def test_a_gap_in_a_table_is_evidence_but_an_absent_column_is_not(aware):
 def test_samples_have_gaps_at_the_modelled_rate(aware):
     income = aware.sample(4000, {"owner": True}, random_state=0)["income"]
     assert_frequency(income.isna(), aware.probability({"income": None}, {"owner": True}))
-    assert_frequency(income >= 4, aware.probability({"income": Between(4)}, {"owner": True}))
+    recorded = {"owner": True, "income": Not(None)}
+    assert_frequency(income.dropna() >= 4, aware.probability({"income": Between(4)}, recorded))
     assert aware.sample(20, {"income": None})["income"].isna().all()
     assert aware.sample(20, {"income": Between(4)})["income"].min() >= 4

@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
@@ -68,10 +69,10 @@ class Coding(NamedTuple):
         return self._read({} if conditions is None else conditions, points=True)
 
     def _read(self, conditions: Mapping[Any, Any], points: bool) -> Evidence:
-        if not isinstance(conditions, Mapping):
+        if not isinstance(conditions, Mapping | pd.Series):
             raise SumprodError(
                 "Conditions must be a dict such as {'sex': 'female'}, "
-                f"not a {type(conditions).__name__}."
+                f"not a {type(conditions).__name__}. For each row of a table, use distribution."
             )
         cells, events = np.full((1, self.n_modelled + len(self.flagged)), np.nan), {}
         for name, condition in conditions.items():
@@ -79,7 +80,8 @@ class Coding(NamedTuple):
             negated = isinstance(condition, Not)
             inner = condition.condition if negated else condition
             value = encode_value(column, inner) if is_point(inner) else np.inf
-            if position in self.flagged:
+            # An event is about the value, recorded or not; what is given has been seen.
+            if position in self.flagged and (points or np.isnan(value)):
                 is_gap = float(np.isnan(value) and not negated)
                 events[self.positions(position)[1]] = np.full((1, 2), is_gap)
             if np.isnan(value) and (points or position in self.flagged):

@@ -216,7 +216,7 @@ class DensityModel(DensityMixin, Model):
     def distribution(self, column: Hashable, given: Any = None) -> Distribution:
         """Return a column's distribution given a dict, or given each row of a table."""
         position, table = self._coding.schema.position(column), None
-        if given is None or isinstance(given, Mapping):
+        if given is None or isinstance(given, Mapping | pd.Series):
             evidence = self._given(given).with_event_for(position)
         else:
             table, evidence = given, Evidence(self._coding.cells(given, optional=[column]).copy())
