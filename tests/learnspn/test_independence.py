@@ -5,12 +5,13 @@ import pytest
 from scipy import stats
 
 from sumprod.learnspn.bins import binned, ranked
-from sumprod.learnspn.independence import BANDWIDTH, TESTS, independent_groups, linked
+from sumprod.learnspn.independence import TESTS, independent_groups, linked
+from sumprod.learnspn.pair_tests import BANDWIDTH
 
 
 def bins_of(cells, ordered, weights, most=16):
     rows, columns = map(np.arange, cells.shape)
-    return binned(ranked(cells, np.array(ordered)), rows, columns, weights, (most, most))
+    return binned(ranked(cells, np.array(ordered)), rows, columns, weights, most, most)
 
 
 def groups_of(cells, ordered, test, level):

@@ -31,6 +31,7 @@ class Bins(NamedTuple):
 
 
 def ranked(cells: FloatArray, ordered: BoolArray) -> Ranks:
+    """A number with over `_MOST_RANKS` values is ranked by quantile."""
     codes = np.ascontiguousarray(np.fmax(np.where(ordered, -1, cells), -1).astype(np.int16).T)
     for column in np.flatnonzero(ordered).tolist():
         seen = ~np.isnan(cells[:, column])
@@ -42,9 +43,14 @@ def ranked(cells: FloatArray, ordered: BoolArray) -> Ranks:
 
 
 def binned(
-    ranks: Ranks, rows: IntArray, columns: IntArray, weights: FloatArray, most: tuple[int, int]
+    ranks: Ranks,
+    rows: IntArray,
+    columns: IntArray,
+    weights: FloatArray,
+    most_of_numbers: int,
+    most_of_levels: int,
 ) -> Bins:
-    """Bin numbers by quantile, and levels into the commonest and the rest: `most` bins each."""
+    """Bin numbers by quantile, and levels into the commonest and the rest."""
     bins = Bins(
         np.empty((len(columns), len(rows)), np.uint8),
         np.empty(len(columns), np.int64),
@@ -52,7 +58,9 @@ def binned(
         ranks.ordered[columns],
     )
     counts, bin_of = np.zeros(ranks.n_codes + 1), np.empty(ranks.n_codes + 1, np.uint8)
-    _fill(ranks.codes, rows, columns, weights, most[0], most[1], counts, bin_of, *bins)
+    _fill(
+        ranks.codes, rows, columns, weights, most_of_numbers, most_of_levels, counts, bin_of, bins
+    )
     return bins
 
 
@@ -66,12 +74,10 @@ def _fill(
     most_of_levels: int,
     counts: FloatArray,
     bin_of: NDArray[np.uint8],
-    cells: NDArray[np.uint8],
-    n_bins: IntArray,
-    totals: FloatArray,
-    ordered: BoolArray,
+    bins: Bins,
 ) -> None:
     """`counts` and `bin_of` go by code plus 1, so that gaps come first."""
+    cells, n_bins, totals, ordered = bins
     for j in range(len(columns)):
         own, out, stop = codes[columns[j]], cells[j], 1
         for i in range(len(rows)):

@@ -17,7 +17,7 @@ from sumprod.learnspn.settings import Settings
 from sumprod.leaves.parametric import Parametric
 from sumprod.queries.rows import Runner
 
-_PATIENCE = 3  # depths
+_PATIENCE = 3  # levels that bring no gain
 
 
 def learn(
@@ -27,25 +27,25 @@ def learn(
     settings: Settings,
     rng: Generator,
     runner: Runner,
+    flatten: bool = False,
 ) -> tuple[Learned, FloatArray]:
-    """Return the circuit, and the trace of its refinement as `Trained` has it."""
-    depth = settings.max_depth
-    runner = runner.share(1 / (1 + (depth == "validation") + (settings.max_iter > 0)))
+    """Return the circuit, and the trace of its refinement.
+
+    With `flatten`, a circuit that is not refined is laid out for quick queries. It then has copies
+    of some leaves, which more training would part.
+    """
+    depth, is_refined = settings.max_depth, settings.max_iter > 0
+    runner = runner.share(1 / (1 + (depth == "validation") + is_refined))
     if depth == "validation":
         depth = _validated_depth(families, cells, weights, settings, rng, runner)
     grower = Grower(families, cells, weights, settings, rng)
     if depth == "aic":
-        sample, n_rows = grower.rows.first(SUBSAMPLE_ROWS), grower.root.weight
-
-        def half_aic(cut: Learned) -> float:
-            return n_free_parameters(cut.network) - n_rows * _score(cut, sample, runner)
-
-        learned = _best_cut(grower, families, half_aic, runner)
+        depth = _depth_by_aic(grower, families, runner)
     else:
         for reached in grower.levels(runner) if depth != 0 else ():
             if reached == depth:
                 break
-        learned = assemble(grower.root, families)
+    learned = assemble(grower.root, families, depth, flatten and not is_refined)
     return _refined(learned, grower.rows, settings, runner)
 
 
@@ -63,19 +63,25 @@ def _score(learned: Learned, rows: Rows, runner: Runner) -> float:
     return mean_score(EM(learned.network, learned.imagined), rows, runner.workers)
 
 
-def _best_cut(
+def _best_depth(
     grower: Grower, families: Parametric, loss: Callable[[Learned], float], runner: Runner
-) -> Learned:
+) -> int:
     """Grow the tree until more depth has stopped lowering the loss."""
-    best, least = assemble(grower.root, families), None
-    for depth in grower.levels(runner):
-        least = loss(best) if least is None else least
-        cut = assemble(grower.root, families)
-        if (found := loss(cut)) < least:
-            best, least = cut, found
-        if depth >= best.depth + _PATIENCE:
+    losses: list[float] = []
+    for depth in grower.levels(runner):  # A tree that does not grow needs no score.
+        losses += (loss(assemble(grower.root, families, d)) for d in range(len(losses), depth + 1))
+        if depth >= np.argmin(losses) + _PATIENCE:
             break
-    return best
+    return int(np.argmin(losses)) if losses else 0
+
+
+def _depth_by_aic(grower: Grower, families: Parametric, runner: Runner) -> int:
+    sample, n_rows = grower.rows.first(SUBSAMPLE_ROWS), grower.root.weight
+
+    def half_aic(cut: Learned) -> float:
+        return n_free_parameters(cut.network) - n_rows * _score(cut, sample, runner)
+
+    return _best_depth(grower, families, half_aic, runner)
 
 
 def _validated_depth(
@@ -92,7 +98,7 @@ def _validated_depth(
         return 0
     rows, _ = training_rows(families, cells[held], weights[held], rng)
     grower = Grower(families, cells[~held], weights[~held], settings, rng)
-    return _best_cut(grower, families, lambda cut: -_score(cut, rows, runner), runner).depth
+    return _best_depth(grower, families, lambda cut: -_score(cut, rows, runner), runner)
 
 
 def _refined(

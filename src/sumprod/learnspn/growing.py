@@ -1,6 +1,7 @@
 """Growing the tree of slices, one level of sums at a time."""
 
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 from numpy.random import Generator
@@ -19,15 +20,17 @@ from sumprod.learnspn.sparse import BELL, Features, gather, tally
 from sumprod.leaves.parametric import Parametric
 from sumprod.queries.rows import Runner
 
-USUAL_MIN_ROWS = 15
+_USUAL_MIN_ROWS = 15
 _USUAL_PARAMETERS = 4e6  # Unless `min_rows` is given, a large table gets at most about so many.
-_MOST_LONE_SUMS = 2
+_MOST_LONE_SUMS = 2  # on a path, over one column alone
 _FEWEST_FOR_SHAPE = 50  # rows; the Jarque-Bera test needs many
 
 Job = tuple[Slice, IntArray]  # a slice and its rows
 
 
 class Grower:
+    """`root` is the tree so far, and `rows` the table that it was grown on."""
+
     def __init__(
         self,
         families: Parametric,
@@ -42,8 +45,9 @@ class Grower:
         self._weights = self.rows.weights().ravel()[: len(source)]
         ordered = np.array([domain.axis is not None for domain in families.domains])
         self._ranks, scope = ranked(cells[source], ordered), whole_scope(families)
+        # Slices of n rows have about 2 / n of the parameters that a leaf for every cell would.
         affordable = 2 * len(source) * len(scope.usual) / _USUAL_PARAMETERS
-        self._fewest_distinct = max(2, 0 if settings.min_rows else affordable)
+        self._fewest_distinct = 2 if settings.min_rows else max(2, affordable)
         tallies = np.empty(len(scope.usual))
         tally(self._features(np.arange(len(source)), scope), self._weights, tallies)
         imagined = settings.smoothing * scope.usual
@@ -52,28 +56,35 @@ class Grower:
     def levels(self, runner: Runner) -> Iterator[int]:
         """Add a level of sums to the tree at each turn, and yield its depth."""
         waiting: list[Job] = [(self.root, np.arange(len(self._weights)))]
-        number = depth = 0
         n_parameters, all_cells = len(self.root.tallies), _n_cells(waiting)
-        while True:
-            jobs, open_cells = list(enumerate(waiting, number)), _n_cells(waiting)
+        n_earlier = 0  # A slice's number keys its random stream.
+        for depth in count(1):
+            jobs, open_cells = list(enumerate(waiting, n_earlier)), _n_cells(waiting)
             found = map_blocks(lambda job: self._split(job[0], *job[1]), jobs, runner.workers)
-            waiting, number = [job for children in found for job in children], number + len(jobs)
+            waiting = [job for children in found for job in children]
             runner.advance((open_cells - _n_cells(waiting)) / all_cells)
             if not waiting:
                 return
+            n_earlier += len(jobs)
             n_parameters += sum(len(child.tallies) for child, _ in waiting) // 2
-            require_small(n_parameters)
-            yield (depth := depth + 1)
+            require_small(n_parameters, "Raise min_rows, or set max_depth")
+            yield depth
 
     def _features(self, rows: IntArray, scope: Scope) -> Features:
         return gather(self._x, rows, scope.variables, scope.kind, scope.slot_start)
 
+    def _is_final(self, own: Slice, rows: IntArray) -> bool:
+        return (
+            own.weight < (self.settings.min_rows or _USUAL_MIN_ROWS)
+            or len(rows) < self._fewest_distinct
+            or own.n_lone_sums >= _MOST_LONE_SUMS
+        )
+
     def _split(self, number: int, parent: Slice, rows: IntArray) -> list[Job]:
         """Give a slice a sum for each group of dependent columns. Return the sums' children."""
-        settings, weights = self.settings, self._weights[rows]
-        too_light = parent.weight < (settings.min_rows or USUAL_MIN_ROWS)
-        if too_light or len(rows) < self._fewest_distinct or parent.n_lone_sums >= _MOST_LONE_SUMS:
+        if self._is_final(parent, rows):
             return []
+        settings, weights = self.settings, self._weights[rows]
         children: list[Job] = []
         for index, inside in enumerate(self._groups(parent.scope, rows, weights)):
             scope, slots = parent.scope.narrowed(inside), inside[parent.scope.slot_column]
@@ -98,12 +109,14 @@ class Grower:
         level = self.settings.significance / max(len(columns) - 1, 1)
         group = independent_groups(self._ranks, rows, columns, weights, test, level)
         size = np.bincount(group, minlength=len(group))
-        owner = group[scope.slot_column[scope.slot_start[:-1]]]
-        lone, unfit = (scope.kind == BELL) & (size[owner] == 1), size > 1
+        is_unfit = size > 1
+        # A number that is alone in its group may still need a mixture.
+        group_of_variable = group[scope.slot_column[scope.slot_start[:-1]]]
+        lone = (scope.kind == BELL) & (size[group_of_variable] == 1)
         if len(rows) >= _FEWEST_FOR_SHAPE and lone.any():
             x = self._x[rows[:, None], scope.variables[lone]]
-            unfit[owner[lone]] = _jarque_bera(x, weights) > -2 * np.log(level)
-        return (group == label for label in np.flatnonzero(unfit))
+            is_unfit[group_of_variable[lone]] = _jarque_bera(x, weights) > -2 * np.log(level)
+        return (group == label for label in np.flatnonzero(is_unfit))
 
 
 def _jarque_bera(x: FloatArray, weights: FloatArray) -> FloatArray:
@@ -118,4 +131,5 @@ def _jarque_bera(x: FloatArray, weights: FloatArray) -> FloatArray:
 
 
 def _n_cells(jobs: list[Job]) -> float:
+    """Return a measure of the work that is left, for the progress bar."""
     return sum(own.weight * len(own.tallies) for own, _ in jobs)

@@ -27,13 +27,10 @@ class Settings(NamedTuple):
         require_choice("clustering", self.clustering, CLUSTERINGS)
         if self.min_rows is not None:
             require_number("min_rows", self.min_rows, 1, 1e9)
-        if not (
-            self.max_depth is None
-            or (isinstance(self.max_depth, str) and self.max_depth in CRITERIA)
-        ):
-            require_whole(
-                "max_depth, unless None, 'aic' or 'validation',", self.max_depth, 0, 10**9
-            )
+        if isinstance(self.max_depth, str):
+            require_choice("max_depth, if it is a word,", self.max_depth, CRITERIA)
+        elif self.max_depth is not None:
+            require_whole("max_depth", self.max_depth, 0)
         require_number("significance", self.significance, 1e-100, 1)
         require_number("smoothing", self.smoothing, 1e-6, 1e9)
         require_number("validation_fraction", self.validation_fraction, 0.01, 0.5)

@@ -58,7 +58,7 @@ def whole_scope(families: Parametric) -> Scope:
         kind=np.select(forms, [LEVEL, BELL, BIT, DECAY], COUNT),
         slot_start=starts(size),
         slot_column=families.column.repeat(size),
-        is_count=(form == CODE).repeat(size) | (ranges(0 * size, size) == 0),
+        is_count=(form == CODE).repeat(size) | (ranges(np.zeros_like(size), size) == 0),
         usual=np.concatenate([families.usual[group][member] for group, member in pairs]),
     )
 
@@ -67,8 +67,15 @@ class Slice(NamedTuple):
     """Some rows of some columns: a product of `sums`, and of a leaf for each other column."""
 
     scope: Scope
-    weight: float
+    weight: float  # of its rows
     tallies: FloatArray
     imagined: FloatArray  # the tallies that smoothing adds
     sums: list[tuple["Slice", "Slice"]]
     n_lone_sums: int = 0  # above it, over its one column
+
+    def loose_columns(self) -> BoolArray:
+        """Mark the columns that are under none of its sums."""
+        loose = np.ones(len(self.scope.columns), bool)
+        for child, _ in self.sums:
+            loose[self.scope.columns.searchsorted(child.scope.columns)] = False
+        return loose

@@ -13,10 +13,14 @@ from numpy.typing import NDArray
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.compiling import entry, step
 
-BIT, LEVEL, BELL, DECAY, COUNT = range(5)  # kinds of variable
+# Kinds of variable: Bernoulli, categorical, Gaussian, exponential, and Poisson or binomial.
+BIT, LEVEL, BELL, DECAY, COUNT = range(5)
+NOTHING = 1e-9  # rows; less is only rounding
 
 
 class Features(NamedTuple):
+    """A matrix of rows by slots, in compressed sparse rows."""
+
     kind: IntArray  # (n_variables,)
     slot_start: IntArray  # (n_variables + 1,)
     row_start: IntArray  # (n_rows + 1,)
@@ -27,7 +31,7 @@ class Features(NamedTuple):
 def gather(
     x: NDArray[np.float32], rows: IntArray, variables: IntArray, kind: IntArray, start: IntArray
 ) -> Features:
-    room = 2 * len(rows) * len(variables) + 1
+    room = len(rows) * (len(variables) + np.count_nonzero(kind == BELL)) + 1
     entries = np.empty(room, np.uint32), np.empty(room, np.float32)
     features = Features(kind, start, np.zeros(len(rows) + 1, np.int64), *entries)
     _gather(x, rows, variables, *features)
@@ -64,7 +68,7 @@ def _gather(
 
 
 @step
-def add_row(features: Features, row: int, weight: float, sums: FloatArray) -> None:
+def _add_row(features: Features, row: int, weight: float, sums: FloatArray) -> None:
     for at in range(uint64(features.row_start[row]), uint64(features.row_start[row + 1])):
         sums[features.slot[at]] += weight * features.value[at]
 
@@ -78,7 +82,7 @@ def project_row(features: Features, row: int, direction: FloatArray) -> float:
 
 
 @step
-def complete(features: Features, weight: float, sums: FloatArray) -> None:
+def _complete(features: Features, weight: float, sums: FloatArray) -> None:
     """Turn the sums over rows of this total weight into tallies."""
     for j in range(len(features.kind)):
         first = features.slot_start[j]
@@ -96,6 +100,6 @@ def tally(features: Features, weights: FloatArray, tallies: FloatArray) -> None:
         tallies[slot] = 0
     for row in range(len(weights)):
         if weights[row]:
-            add_row(features, row, weights[row], tallies)
+            _add_row(features, row, weights[row], tallies)
             total += weights[row]
-    complete(features, total, tallies)
+    _complete(features, total, tallies)
