@@ -13,8 +13,12 @@ from sumprod import LearnSPN, SumprodError
 from sumprod.estimators.families import read_parametric
 from sumprod.learnspn.assembly import assemble
 from sumprod.learnspn.fit import n_free_parameters
+from sumprod.learnspn.growing import Grower
+from sumprod.learnspn.settings import Settings
 from sumprod.learnspn.slices import Slice, whole_scope
 from sumprod.learnspn.sparse import gather, tally
+from sumprod.queries.rows import Runner
+from tests import reference
 
 PATTERNS = np.array([[0, 0, 0, 0, 0, 0], [1, 1, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1]])
 
@@ -95,10 +99,26 @@ def test_limits_stop_the_growth():
 def test_aic_picks_the_depth_that_a_direct_count_does():
     table, settings = ring(200), {"significance": 1, "min_rows": 2, "leaves": "gaussian"}
     models = [fitted(table, max_depth=depth, **settings) for depth in range(9)]
-    counts = [n_free_parameters(model._trained.network) for model in models]
+    # Refinement keeps the tree's own layout, in which no leaf is copied.
+    trees = [fitted(table, max_depth=depth, max_iter=1, **settings) for depth in range(9)]
+    counts = [n_free_parameters(tree._network) for tree in trees]
     assert counts[:2] == [4, 9]
     aic = [count - len(table) * m.score(table) for count, m in zip(counts, models, strict=True)]
     assert 0 < fitted(table, max_depth="aic", **settings).depth_ == np.argmin(aic) < 8
+
+
+def test_flattening_keeps_the_distribution_in_fewer_layers(monkeypatch):
+    monkeypatch.setattr("sumprod.learnspn.assembly._IMAGINED_AT_A_WEIGHT", 0.0)
+    rng = np.random.default_rng(0)
+    one_hot = (rng.integers(4, size=(600, 5, 1)) == np.arange(3)).reshape(600, -1)
+    (_, cells, weights, _), families = read_parametric(
+        np.c_[one_hot, ring(600)], None, None, "auto", 1
+    )
+    grower = Grower(families, cells, weights, Settings(), rng)
+    list(grower.levels(Runner()))
+    tree, flat = (assemble(grower.root, families, flatten=f).network.circuit() for f in (0, 1))
+    assert len(flat.layers.kind) < 0.8 * len(tree.layers.kind)
+    assert_allclose(reference.log_values(flat, cells[:30]), reference.log_values(tree, cells[:30]))
 
 
 def test_validation_cuts_back_a_tree_that_overfits():
@@ -149,7 +169,7 @@ def test_many_levels_keep_the_circuit_affordable():
     table = pd.DataFrame({"a": level, "b": level, "x": level % 7 + rng.normal(size=len(level))})
     model = fitted(table, column_types={"a": "category", "b": "category"})
     assert model.depth_ > 2
-    assert model._trained.network.parameters.size < 1.6e7
+    assert model._network.parameters.size < 1.6e7
 
 
 def test_a_saved_model_is_the_same(tmp_path):

@@ -67,6 +67,7 @@ def test_a_pruned_model_answers_and_can_be_trained_again(learned, shop, tmp_path
     assert model.score(shop) == pytest.approx(learned.score(shop), abs=0.1)
     assert model.sample(5).dtypes.iloc[1:5].equals(shop.dtypes.iloc[1:5])
     assert toolkit.heaviest_tree(learned, shop.iloc[0]).weight > 0.1
+    assert "trace_" in dir(model)
     with pytest.raises(SumprodError, match="Fit it on a table first"):
         model.save(tmp_path / "model.spn")
     model.set_params(random_state=0).fit(shop).save(tmp_path / "model.spn")
@@ -94,6 +95,13 @@ def test_a_model_is_a_structure_and_a_start(learner, learned, shop, tmp_path):
         model.save(tmp_path / "model.spn")
         loaded = sumprod.load(tmp_path / "model.spn")
         assert_array_equal(loaded.score_samples(shop), model.score_samples(shop))
+
+
+def test_a_structure_that_is_not_fitted_takes_the_seed_and_the_column_types(shop):
+    inner = RandomSPN(1, n_repetitions=2, max_iter=1)
+    model = SPN(inner, max_iter=0, column_types={"constant": "category"}, random_state=0)
+    assert_array_equal(*(model.fit(shop).score_samples(shop) for _ in range(2)))
+    assert model.schema_["constant"].kind == "category"
 
 
 def test_a_circuit_starts_where_it_was_and_keeps_its_indicators():

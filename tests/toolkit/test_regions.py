@@ -118,14 +118,14 @@ def test_the_hidden_chow_liu_tree_finds_a_chain(rng):
     """Each column is the last one with noise, and the table has them in another order."""
     X = np.bitwise_xor.accumulate(rng.random((3000, 30)) < np.r_[0.5, [0.15] * 29], axis=1)
     X = X[:, rng.permutation(30)]
-    settings = {"n_leaves": 4, "random_state": 0}
     truth = -np.log(2) - 29 * stats.bernoulli(0.15).entropy()
-    score = SPN(**settings).fit(X[:2000]).score(X[2000:])
-    assert score > max(truth - 0.4, RandomSPN(**settings).fit(X[:2000]).score(X[2000:]) + 1)
+    score = SPN(n_states=4, random_state=0).fit(X[:2000]).score(X[2000:])
+    blind = RandomSPN(n_leaves=4, random_state=0).fit(X[:2000]).score(X[2000:])
+    assert score > max(truth - 0.4, blind + 1)
 
 
 def test_scikit_learn_accepts_it():
-    check_estimator(SPN(n_leaves=2, max_iter=2, n_jobs=1), on_skip=None)
+    check_estimator(SPN(n_states=2, max_iter=2, n_jobs=1), on_skip=None)
 
 
 @pytest.mark.parametrize(

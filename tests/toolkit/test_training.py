@@ -140,6 +140,11 @@ def test_rows_that_the_structure_rules_out_are_left_out_with_a_warning():
         (3, {}, "not a int"),
         (
             "chow-liu",
+            {"leaves": {"kk": "poisson"}},
+            "leaves has columns that the table lacks: 'kk'",
+        ),
+        (
+            "chow-liu",
             {"leaves": {"k": "poisson"}, "column_types": "category"},
             "Change column_types",
         ),

@@ -21,13 +21,9 @@ from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
+from sumprod.estimators.given_structures import graph_or_circuit, implied_types, laid_over
 from sumprod.estimators.ruled_out import allowed_tiling, allowed_training
 from sumprod.estimators.sessions import Session, keeping, session
-from sumprod.estimators.structures import (
-    implied_types,
-    laid_over,
-    settled,
-)
 from sumprod.estimators.training import Training, read_more, read_training
 from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.rows import fingerprint
@@ -141,11 +137,11 @@ class BayesianSPN(DensityModel):
         if self.model_missing:
             raise SumprodError("model_missing adds columns that a given structure does not have.")
         X, sample_weight = job.table, job.weights
-        structure = settled(self.structure, X, sample_weight)
+        structure = graph_or_circuit(self.structure, job)
         kinds = implied_types(structure, X, job.column_types)
         training, _ = self._read(X, sample_weight, job.runner.workers, kinds)
         widths = self.n_sums or 10, self.n_leaves or 10
-        training, given = laid_over(structure, training, X, sample_weight, widths, job.rng)
+        training, given = laid_over(structure, training, job, widths)
         return training, LeafPrior(training.domains, self.leaf_prior == "thesis"), given
 
     def fit(

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from sumprod.arrays import FloatArray
 from sumprod.errors import SumprodError
+from sumprod.estimators.given_structures import graph_layers
 from sumprod.estimators.learnspn import LearnSPN
-from sumprod.estimators.structures import graph_layers
 from sumprod.fitting.network import Network, require_small
 from sumprod.fitting.random_start import seeded_network
 from sumprod.fitting.smoothing import Counts, imagined_rows

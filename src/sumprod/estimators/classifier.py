@@ -17,11 +17,11 @@ from sumprod.estimators.arguments import generator
 from sumprod.estimators.class_starts import checked_structure, class_starts
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.families import read_parametric
+from sumprod.estimators.given_structures import implied_types
 from sumprod.estimators.labels import match_labels, read_labels, target_name
 from sumprod.estimators.large import in_memory
 from sumprod.estimators.model import Model
 from sumprod.estimators.streaming import streamed
-from sumprod.estimators.structures import implied_types
 from sumprod.estimators.targets import with_counters
 from sumprod.estimators.training import weighted
 from sumprod.fitting.smoothing import Counts

@@ -3,12 +3,14 @@
 from typing import Any, Self
 
 from sumprod.estimators.arguments import generator
+from sumprod.estimators.coding import Coding
 from sumprod.estimators.families import read_parametric
 from sumprod.estimators.large import in_memory
 from sumprod.estimators.network import NetworkModel
 from sumprod.fitting.stages import Trained
 from sumprod.learnspn.fit import learn
 from sumprod.learnspn.settings import Settings
+from sumprod.storage.archive import Archive
 from sumprod.storage.records import require, typed
 
 
@@ -18,12 +20,12 @@ class LearnSPN(NetworkModel):
     Args:
         independence: "g-test", or "hsic" for a kernel test.
         min_rows: Fewer rows are not split. None is 15, or more if the table is very large.
-        max_depth: The most sums on a path, or "aic" or "validation" to choose that. None is any.
+        max_depth: The most splits of rows on a path; "aic" or "validation" choose. None is any.
         significance: The chance that a column which is independent is linked to some other.
         clustering: "k-means", or "em" to follow k-means with EM of two products of leaves.
         leaves: "auto", "gaussian", "binomial", "poisson" or "exponential", or a dict by column.
         smoothing: Rows like those of its parent that are added at every leaf.
-        validation_fraction: Rows held out while "validation" chooses the depth.
+        validation_fraction: The share of rows held out while "validation" chooses the depth.
         max_iter: The most epochs of EM that refine the parameters.
         tol: Stop when an epoch gains less than this a row. With 0, never.
         column_types: A kind for every column, or a dict of kinds by column.
@@ -79,7 +81,7 @@ class LearnSPN(NetworkModel):
             (coding, cells, weights, _), families = read_parametric(
                 X, sample_weight, self.column_types, self.leaves, runner.workers
             )
-            learned, trace = learn(families, cells, weights, settings, rng, runner)
+            learned, trace = learn(families, cells, weights, settings, rng, runner, flatten=True)
         self.depth_ = learned.depth
         return self._take(coding, Trained(learned.network, trace))
 
@@ -87,7 +89,7 @@ class LearnSPN(NetworkModel):
         stored, arrays = super()._pack()
         return stored | {"depth": self.depth_}, arrays
 
-    def _unpack(self, stored: Any, *others: Any) -> None:
-        super()._unpack(stored, *others)
+    def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
+        super()._unpack(stored, archive, coding)
         self.depth_ = typed(int, stored.get("depth"), "the depth")
         require(self.depth_ >= 0, "the depth")

@@ -2,13 +2,12 @@
 
 from typing import Any, Self, cast
 
-from sumprod.checks import require_whole
 from sumprod.estimators.families import read_parametric
 from sumprod.estimators.network import NetworkModel
 from sumprod.estimators.sessions import session
 from sumprod.fitting.clustering import clustered_network
 from sumprod.toolkit.graphs import random_regions
-from sumprod.toolkit.regions import MAX_WIDTH, compile_graph
+from sumprod.toolkit.regions import compile_graph
 
 
 class RandomSPN(NetworkModel):
@@ -22,12 +21,12 @@ class RandomSPN(NetworkModel):
         leaves: "auto", "gaussian", "binomial", "poisson" or "exponential", or a dict by column.
         optimizer: "em", "adam", or "gradient" for plain ascent.
         max_iter: The most epochs.
-        batch_size: Rows a step, rounded up to whole tiles of 64, or "all". None chooses.
+        batch_size: About so many rows a step, in whole tiles of 64, or "all". None chooses.
         learning_rate: A constant step; for EM, a batch's share of the running statistics.
         parameterisation: How gradients move weights: "softmax", "simplex" or "unnormalised".
-        smoothing: Usual rows added at every sum and leaf. With 0 it is maximum likelihood.
-        tol: Stop when an epoch gains less than this a row. With 0, never.
-        validation_fraction: Rows held out to find the best epoch. With 0, none.
+        smoothing: Usual rows added at every sum and leaf. None is 0.1; 0 is maximum likelihood.
+        tol: Stop when an epoch gains less than this a row. None is 0.001; 0 never stops.
+        validation_fraction: The share of rows held out to find the best epoch. None is 0.1.
         block_rows: A table with more rows is fitted so many at a time. None chooses.
         column_types: A kind for every column, or a dict of kinds by column.
         random_state: A seed. It gives the same model for any `n_jobs`.
@@ -48,9 +47,9 @@ class RandomSPN(NetworkModel):
         batch_size: int | str | None = None,
         learning_rate: float | None = None,
         parameterisation: str = "softmax",
-        smoothing: float = 0.1,
-        tol: float = 1e-3,
-        validation_fraction: float = 0.1,
+        smoothing: float | None = None,
+        tol: float | None = None,
+        validation_fraction: float | None = None,
         block_rows: int | None = None,
         column_types: Any = None,
         random_state: Any = None,
@@ -80,8 +79,7 @@ class RandomSPN(NetworkModel):
         self, X: Any, y: None = None, sample_weight: Any = None, checkpoint: Any = None
     ) -> Self:
         """Learn from a table, a file or a Dask DataFrame, as `BayesianSPN.fit` does."""
-        self._schedule()
-        widths = [require_whole(n, getattr(self, n), 1, MAX_WIDTH) for n in ("n_sums", "n_leaves")]
+        schedule, widths = self._schedule(), (self._width("n_sums"), self._width("n_leaves"))
         with session(self, X, sample_weight, checkpoint) as job:
             training, families = read_parametric(
                 job.table, job.weights, job.column_types, self.leaves, job.runner.workers
@@ -91,4 +89,4 @@ class RandomSPN(NetworkModel):
             start = clustered_network(
                 *structure, families, training.cells, training.weights, job.rng, job.runner.workers
             )
-            return self._learn(training, start, job)
+            return self._learn(training, start, schedule, job)

@@ -9,8 +9,8 @@ from sumprod.arrays import FloatArray, IntArray
 from sumprod.bayes.shapes import Given
 from sumprod.circuit.circuit import Circuit
 from sumprod.estimators.coding import Coding
+from sumprod.estimators.indicators import indicators_alone, only_rows, possible_rows
 from sumprod.estimators.large import Tiling
-from sumprod.estimators.structures import indicators_alone, only_rows, possible_rows
 from sumprod.estimators.training import Training
 from sumprod.fitting.rows import Rows, training_rows
 from sumprod.leaves.prior import LeafPrior

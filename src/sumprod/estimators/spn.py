@@ -3,43 +3,36 @@
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
-import numpy as np
-
-from sumprod.checks import require_choice, require_whole
+from sumprod.checks import require_choice
 from sumprod.errors import SumprodError
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.network import NetworkModel
 from sumprod.estimators.sessions import session
-from sumprod.estimators.starts import Source, from_leaves, from_structure, hidden_chow_liu
+from sumprod.estimators.spn_starts import from_chow_liu, from_nodes, from_structure
 from sumprod.fitting.schedule import Schedule
-from sumprod.fitting.stages import Trained
+from sumprod.fitting.stages import NO_TRACE, Trained
 from sumprod.storage.archive import Archive
-from sumprod.toolkit.distributions import Learned
 from sumprod.toolkit.layout import Layout
 from sumprod.toolkit.nodes import Node
-from sumprod.toolkit.reading import retrained, to_nodes
-from sumprod.toolkit.regions import MAX_WIDTH
+from sumprod.toolkit.unpacking import retrained, to_nodes
 
-_USUAL: dict[str, Any] = {"smoothing": 0.1, "tol": 1e-3, "validation_fraction": 0.1}
-_BY_HAND: dict[str, Any] = {
-    "smoothing": 0.0,
-    "tol": 1e-6,
-    "validation_fraction": 0.0,
-    "batch_size": "all",
-}
+_FOR_NODES = Schedule(batch_size="all", smoothing=0.0, tol=1e-6, validation_fraction=0.0)
 
 
 class SPN(NetworkModel):
     """A given structure, learned by EM or gradients. Other parameters are as in `RandomSPN`.
 
-    Args:
-        structure: "chow-liu" is a hidden Chow-Liu tree with `n_leaves` states. A `Region` is a
-            region graph. Nodes are trained from their own parameters, each leaf in its family. A
-            density model, or its `circuit_`, gives its layers and a start.
-
-    Left at None, `smoothing`, `tol`, `validation_fraction` and `batch_size` are as in `RandomSPN`,
-    except that nodes climb the plain likelihood of all the rows at once: by EM until it gains
+    Nodes are the exception: left at None, `smoothing`, `tol`, `validation_fraction` and
+    `batch_size` have them climb the plain likelihood of all the rows at once, by EM until it gains
     under 1e-6 a row, or by gradients for all of `max_iter`.
+
+    Args:
+        structure: "chow-liu" is a hidden Chow-Liu tree. A `Region` is a region graph. Nodes are
+            trained from their own parameters, each leaf in its family. A density model, or its
+            `circuit_`, gives its layers and a start.
+        n_sums: Sums in each inner region of a region graph.
+        n_leaves: Leaves in each atomic region.
+        n_states: States of each hidden variable of the Chow-Liu tree.
     """
 
     _root: Node | None = None  # the nodes that the circuit was laid out from
@@ -50,6 +43,7 @@ class SPN(NetworkModel):
         *,
         n_sums: int = 10,
         n_leaves: int = 10,
+        n_states: int = 10,
         leaves: Any = "auto",
         optimizer: str = "em",
         max_iter: int = 100,
@@ -68,6 +62,7 @@ class SPN(NetworkModel):
         self.structure = structure
         self.n_sums = n_sums
         self.n_leaves = n_leaves
+        self.n_states = n_states
         self.leaves = leaves
         self.optimizer = optimizer
         self.max_iter = max_iter
@@ -98,9 +93,10 @@ class SPN(NetworkModel):
         if layout.is_plain:
             domains = [column.domain() for column in layout.in_order(schema)]
             network = layout.network(schema, domains, layout.normalised()[0])
-            model._take(Coding(schema), Trained(network, np.empty((0, 3))))
+            model._take(Coding(schema), Trained(network))
         else:
             model._adopt(Coding(schema), layout.circuit(schema))
+            model._trace, model.n_iter_ = NO_TRACE, 0
         model._root = root
         return model
 
@@ -120,50 +116,40 @@ class SPN(NetworkModel):
         self._root = self.structure if is_by_hand else None
         return self
 
-    @property
-    def _trained(self) -> Trained:
-        if hasattr(self, "circuit_") and not hasattr(self, "_kept"):
-            raise SumprodError(
-                "Learned leaves are not plain parameters, so this model has no file and no trace. "
-                "Fit it on a table first, or pickle it."
-            )
-        return super()._trained
-
-    def _schedule(self) -> Schedule:
-        by_hand = isinstance(self.structure, Node) and not any(
-            isinstance(node, Learned) for node in self.structure.below()
-        )
-        known = self.get_params(deep=False)
-        given = {name: known[name] for name in Schedule._fields if known.get(name) is not None}
-        usual = _BY_HAND if by_hand else _USUAL
-        if by_hand and self.optimizer != "em":  # A gradient's swings would pass for convergence.
-            usual = usual | {"tol": 0.0}
-        return Schedule(**usual | given).checked()
-
     def fit(
         self, X: Any, y: None = None, sample_weight: Any = None, checkpoint: Any = None
     ) -> Self:
         """Learn the parameters, as `RandomSPN.fit` does. Other columns are set aside."""
-        schedule, root = self._schedule(), self.structure
-        widths = [require_whole(n, getattr(self, n), 1, MAX_WIDTH) for n in ("n_sums", "n_leaves")]
-        layout = Layout(root) if isinstance(root, Node) else None
+        structure = self.structure
+        layout = Layout(structure) if isinstance(structure, Node) else None
+        if layout and layout.is_plain:
+            return self._fit_nodes(layout, X, sample_weight, checkpoint)
+        if isinstance(structure, str):
+            require_choice("structure, if it is a name,", structure, ("chow-liu",))
+        schedule = self._schedule()
+        *widths, n_states = map(self._width, ("n_sums", "n_leaves", "n_states"))
         with session(self, X, sample_weight, checkpoint) as job:
-            source = Source(
-                job.table, job.weights, job.column_types, self.leaves, job.rng, job.runner.workers
-            )
-            if layout and layout.is_plain:
-                raw = schedule.parameterisation == "unnormalised" and schedule.optimizer != "em"
-                return self._learn(*from_leaves(layout, source, raw), job)
-            if isinstance(root, str):
-                require_choice("structure, if it is a name,", root, ("chow-liu",))
-                return self._learn(*hidden_chow_liu(source, widths[1]), job)
-            return self._learn(*from_structure(root, source, widths), job)
+            if isinstance(structure, str):
+                training, start = from_chow_liu(job, self.leaves, n_states)
+            else:
+                training, start = from_structure(structure, job, self.leaves, widths)
+            return self._learn(training, start, schedule, job)
+
+    def _fit_nodes(self, layout: Layout, X: Any, sample_weight: Any, checkpoint: Any) -> Self:
+        if self.leaves != "auto":
+            raise SumprodError("Nodes have leaves of their own. Leave `leaves` at 'auto'.")
+        by_gradients = self.optimizer != "em"  # Their swings would pass for convergence.
+        schedule = self._schedule(_FOR_NODES._replace(tol=0.0) if by_gradients else _FOR_NODES)
+        unnormalised = by_gradients and schedule.parameterisation == "unnormalised"
+        with session(self, X, sample_weight, checkpoint) as job:
+            training, start = from_nodes(layout, job, unnormalised)
+            return self._learn(training, start, schedule, job)
 
     def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
         """The file has no `structure` but a name, so the fitted circuit takes its place."""
         super()._unpack(stored, archive, coding)
-        network = self._trained.network
-        if network.families.exact and network.scaffold.layers.width.max() == 1:
+        network = self._network
+        if network and network.families.exact and network.scaffold.layers.width.max() == 1:
             self.structure = self._root = to_nodes(self.circuit_)
         elif self.structure is None:
             self.structure = self.circuit_

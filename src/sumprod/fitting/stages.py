@@ -19,11 +19,12 @@ from sumprod.fitting.statistics import batch_statistics, log_values
 # Scores per row, on the latent axes. The objective is the log-likelihood plus the log prior.
 TRACE_COLUMNS = ("log_likelihood", "objective", "held_out")
 _OBJECTIVE, _HELD_OUT = 1, 2
+NO_TRACE = np.empty((0, len(TRACE_COLUMNS)))
 
 
 class Trained(NamedTuple):
     network: Network
-    trace: FloatArray = np.empty((0, len(TRACE_COLUMNS)))  # a row for each epoch
+    trace: FloatArray = NO_TRACE  # a row for each epoch
 
 
 def mean_score(state: Optimizer, rows: Rows, workers: int) -> float:

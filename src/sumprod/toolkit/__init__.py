@@ -1,6 +1,7 @@
 """Structures for `sumprod.SPN` and `sumprod.BayesianSPN`: region graphs, and nodes by hand."""
 
-from sumprod.toolkit.describing import summary, to_dot
+from sumprod.toolkit.counting import Census
+from sumprod.toolkit.describing import census, count_trees, summary, to_dot
 from sumprod.toolkit.distributions import (
     Bernoulli,
     Binomial,
@@ -15,10 +16,10 @@ from sumprod.toolkit.distributions import (
 from sumprod.toolkit.graphs import poon_domingos, random_regions
 from sumprod.toolkit.nodes import Node, Product, Slot, Sum
 from sumprod.toolkit.properties import check, satisfies
-from sumprod.toolkit.reading import to_nodes
 from sumprod.toolkit.regions import Partition, Region
 from sumprod.toolkit.transforms import apply_scopes, deepened, log_partition, normalised, pruned
-from sumprod.toolkit.trees import InducedTree, census, count_trees, heaviest_tree, induced_trees
+from sumprod.toolkit.trees import InducedTree, heaviest_tree, induced_trees
+from sumprod.toolkit.unpacking import to_nodes
 from sumprod.toolkit.validity import (
     NotCompleteError,
     NotConsistentError,
@@ -31,6 +32,7 @@ __all__ = [
     "Bernoulli",
     "Binomial",
     "Categorical",
+    "Census",
     "Exponential",
     "Gaussian",
     "Indicator",

@@ -1,17 +1,30 @@
-"""A circuit in words, and as a picture for Graphviz."""
+"""A circuit in numbers, in words, and as a picture for Graphviz."""
 
 from math import log10
 from typing import Any
 
 from sumprod.checks import require_whole
 from sumprod.errors import SumprodError
+from sumprod.toolkit.counting import Census, layer_census, node_census
 from sumprod.toolkit.nodes import Node, Sum
-from sumprod.toolkit.reading import to_nodes
-from sumprod.toolkit.trees import InducedTree, census
+from sumprod.toolkit.trees import InducedTree
+from sumprod.toolkit.unpacking import circuit_of, to_nodes
 
 # A label reads backslashes, quotes and HTML entities.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 _MARKED = ', color="#c0392b", penwidth=2'
+
+
+def census(circuit: Any) -> Census:
+    """Count a circuit's nodes, edges and induced trees. A wide model is not turned into nodes."""
+    if isinstance(circuit, Node) or hasattr(circuit, "nodes_"):
+        return node_census(to_nodes(circuit))
+    return layer_census(circuit_of(circuit))
+
+
+def count_trees(circuit: Any) -> int:
+    """Return the exact number of induced trees, those of weight 0 included."""
+    return census(circuit).n_trees
 
 
 def summary(circuit: Any, max_lines: int = 40) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 from sumprod.checks import require_choice
 from sumprod.errors import SumprodError
 from sumprod.toolkit.determinism import require_deterministic
-from sumprod.toolkit.reading import to_nodes
 from sumprod.toolkit.regions import Region
+from sumprod.toolkit.unpacking import to_nodes
 from sumprod.toolkit.validity import ScopeTable, StructureError
 
 _CHECKS = {

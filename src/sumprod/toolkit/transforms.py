@@ -11,7 +11,7 @@ from sumprod.errors import SumprodError
 from sumprod.table.schema import listing, name_key
 from sumprod.toolkit.layout import Layout
 from sumprod.toolkit.nodes import Node, Product, Slot, Sum, with_children
-from sumprod.toolkit.reading import to_nodes
+from sumprod.toolkit.unpacking import to_nodes
 from sumprod.toolkit.validity import ScopeTable, StructureError
 
 MAX_NEW_LAYERS = 10**5

@@ -10,10 +10,9 @@ import numpy as np
 from sumprod.errors import SumprodError
 from sumprod.table.encode import encode_value
 from sumprod.table.schema import name_key
-from sumprod.toolkit.census import Census, layer_census, node_census
 from sumprod.toolkit.layout import Layout
 from sumprod.toolkit.nodes import Node, Product, Sum
-from sumprod.toolkit.reading import circuit_of, schema_of, to_nodes
+from sumprod.toolkit.unpacking import circuit_of, schema_of, to_nodes
 
 Row = Mapping[Any, Any]
 
@@ -38,18 +37,6 @@ class InducedTree:
 
     def __repr__(self) -> str:
         return f"InducedTree({len(self.choices):,} choices, log_weight={self.log_weight:.6g})"
-
-
-def census(circuit: Any) -> Census:
-    """Count a circuit's nodes, edges and induced trees. A wide model is not turned into nodes."""
-    if isinstance(circuit, Node) or hasattr(circuit, "nodes_"):
-        return node_census(to_nodes(circuit))
-    return layer_census(circuit_of(circuit))
-
-
-def count_trees(circuit: Any) -> int:
-    """Return the exact number of induced trees, those of weight 0 included."""
-    return census(circuit).n_trees
 
 
 def induced_trees(circuit: Any, given: Row | None = None) -> Iterator[InducedTree]:

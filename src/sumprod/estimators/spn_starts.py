@@ -2,28 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
+from sumprod.arrays import FloatArray
 from sumprod.bayes.shapes import Given, Tree
 from sumprod.errors import SumprodError
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.families import fitted_domain, read_parametric
-from sumprod.estimators.structures import (
-    implied_types,
-    laid_over,
-    only_rows,
-    possible_rows,
-    settled,
-)
+from sumprod.estimators.given_structures import graph_or_circuit, implied_types, laid_over
+from sumprod.estimators.indicators import only_rows, possible_rows
+from sumprod.estimators.sessions import Session
 from sumprod.estimators.training import Training, weighted
 from sumprod.fitting.affinity import measure_affinity
 from sumprod.fitting.clustering import clustered_network
 from sumprod.fitting.em import maximise
 from sumprod.fitting.network import Network, blank_network
 from sumprod.fitting.pins import pinned_parameters
+from sumprod.fitting.random_start import FIRST_SMOOTHING
 from sumprod.fitting.rows import SUBSAMPLE_ROWS
 from sumprod.fitting.seeds import assigned_tallies
 from sumprod.fitting.smoothing import Counts, imagined_rows
@@ -36,49 +34,33 @@ from sumprod.toolkit.columns import LeafColumn
 from sumprod.toolkit.layout import Layout
 
 
-class Source(NamedTuple):
-    """A table, and how to read it."""
-
-    table: Any
-    sample_weight: Any
-    column_types: Any
-    leaves: Any
-    rng: Generator
-    workers: int
-
-    def read(self) -> tuple[Training, Parametric]:
-        return read_parametric(
-            self.table, self.sample_weight, self.column_types, self.leaves, self.workers
-        )
+def _read(job: Session, column_types: Any, leaves: Any) -> tuple[Training, Parametric]:
+    return read_parametric(job.table, job.weights, column_types, leaves, job.runner.workers)
 
 
-def from_leaves(layout: Layout, source: Source, unnormalised: bool) -> tuple[Training, Network]:
+def from_nodes(layout: Layout, job: Session, unnormalised: bool) -> tuple[Training, Network]:
     """Start from the nodes' own parameters, on latent axes that suit the table."""
-    if source.leaves != "auto":
-        raise SumprodError("Nodes have leaves of their own. Leave `leaves` at 'auto'.")
-    own_schema = layout.schema()
-    kinds = implied_types(layout.circuit(own_schema), source.table, source.column_types)
-    schema = infer_schema(source.table, kinds)
+    kinds = implied_types(layout.circuit(layout.schema()), job.table, job.column_types)
+    schema = infer_schema(job.table, kinds)
     columns = (_as_leaves_have_it(c, layout.columns.get(name_key(c.name))) for c in schema.columns)
     coding = Coding(replace(schema, columns=tuple(columns)))
-    cells, weights = weighted(coding.cells(source.table), source.sample_weight)
-
-    domains = []
-    for own, column, x in zip(
-        layout.in_order(coding.schema), coding.schema.modelled, cells.T, strict=True
-    ):
-        if column.levels:
-            seen = ~np.isnan(x)
-            counts = np.bincount(x[seen].astype(np.intp), weights[seen], len(column.levels))
-            domains.append(Domain(counts[: len(column.levels)].astype(float)))
-        else:
-            domains.append(fitted_domain(own.family, column, x, own.trials))
+    cells, weights = weighted(coding.cells(job.table), job.weights)
+    by_column = zip(layout.in_order(coding.schema), coding.schema.modelled, cells.T, strict=True)
+    domains = [_domain(leaves, column, x, weights) for leaves, column, x in by_column]
     training = Training(coding, cells, weights, domains)
     start = layout.network(coding.schema, domains, layout.normalised()[0])
     if (start.parameters == -np.inf).any():
         levels = np.where([domain.axis is None for domain in domains], cells, np.nan)
         training = only_rows(training, possible_rows(start.circuit(), levels))
     return training, start._replace(weights=layout.weights) if unnormalised else start
+
+
+def _domain(leaves: LeafColumn, column: Column, cells: FloatArray, weights: FloatArray) -> Domain:
+    if not column.levels:
+        return fitted_domain(leaves.family, column, cells, leaves.trials)
+    seen, n_levels = ~np.isnan(cells), len(column.levels)
+    counts = np.bincount(cells[seen].astype(np.intp), weights[seen], n_levels)
+    return Domain(counts[:n_levels].astype(float))
 
 
 def _as_leaves_have_it(column: Column, leaves: LeafColumn | None) -> Column:
@@ -103,18 +85,17 @@ def _as_leaves_have_it(column: Column, leaves: LeafColumn | None) -> Column:
 
 
 def from_structure(
-    structure: Any, source: Source, widths: Sequence[int]
+    structure: Any, job: Session, leaves: Any, widths: Sequence[int]
 ) -> tuple[Training, Network]:
     """Start a region graph from clusters, and a circuit from the rows that it sends each leaf."""
-    table, sample_weight, rng = source.table, source.sample_weight, source.rng
-    structure = settled(structure, table, sample_weight)
-    kinds = implied_types(structure, table, source.column_types, follow=source.leaves == "auto")
-    training, families = source._replace(column_types=kinds).read()
-    training, given = laid_over(structure, training, table, sample_weight, widths, rng)
-    if given.guide is None:
-        rows = training.cells, training.weights
-        return training, clustered_network(*given[:2], families, *rows, rng, source.workers)
-    return training, _guided(given, training, families.choices, rng)
+    structure = graph_or_circuit(structure, job)
+    kinds = implied_types(structure, job.table, job.column_types, follow=leaves == "auto")
+    training, families = _read(job, kinds, leaves)
+    training, given = laid_over(structure, training, job, widths)
+    if given.guide:
+        return training, _guided(given, training, families.choices, job.rng)
+    layers, rows = (given.scaffold, given.scopes), (training.cells, training.weights)
+    return training, clustered_network(*layers, families, *rows, job.rng, job.runner.workers)
 
 
 def _guided(given: Given, training: Training, choices: Sequence[Choice], rng: Generator) -> Network:
@@ -135,17 +116,18 @@ def _guided(given: Given, training: Training, choices: Sequence[Choice], rng: Ge
         blank.parameters.flat[places] = np.where(values < 0, -np.inf, 0)
     chosen = training.cells[guide.rows], guide.term, guide.unit
     tallies = assigned_tallies(scaffold, blank.placement, families, *chosen, rng)
-    counts = Counts(guide.weights, tallies).plus(imagined_rows(blank, 0.5))
+    counts = Counts(guide.weights, tallies).plus(imagined_rows(blank, FIRST_SMOOTHING))
     return maximise(blank, counts)._replace(weights=guide.weights)
 
 
-def hidden_chow_liu(source: Source, n_states: int) -> tuple[Training, Network]:
+def from_chow_liu(job: Session, leaves: Any, n_states: int) -> tuple[Training, Network]:
     """Join a hidden variable for each column along the tree of greatest mutual information."""
-    (training, families), rng = source.read(), source.rng
+    training, families = _read(job, job.column_types, leaves)
+    rng, workers = job.rng, job.runner.workers
     sample = rng.permutation(len(training.cells))[:SUBSAMPLE_ROWS]
     rows = training.cells[sample], training.weights[sample]
     ordered = [domain.axis is not None for domain in training.domains]
     # With endless rows the information is not perturbed, so the tree is Chow and Liu's own.
-    affinity = measure_affinity(*rows, ordered, source.workers)._replace(n_rows=np.inf)
+    affinity = measure_affinity(*rows, ordered, workers)._replace(n_rows=np.inf)
     tree = Tree(len(ordered), n_states).build(affinity, rng)
-    return training, clustered_network(*tree, families, *rows, rng, source.workers)
+    return training, clustered_network(*tree, families, *rows, rng, workers)

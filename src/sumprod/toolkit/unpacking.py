@@ -18,7 +18,7 @@ from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.leaves.parametric import MOST_COUNT
 from sumprod.table.schema import Column, Schema
 from sumprod.toolkit import distributions as leaf
-from sumprod.toolkit.census import layer_census
+from sumprod.toolkit.counting import layer_census
 from sumprod.toolkit.layout import Layout
 from sumprod.toolkit.nodes import Node, Product, Sum
 
