@@ -6,12 +6,12 @@ They use the regressor's own experts and optimiser, so that only the way of comb
 import numpy as np
 
 from benchmarks.peers import SEED
+from sumprod import DSMGPRegressor
 from sumprod.engine.blocks import split
 from sumprod.gp.committee import Committee
-from sumprod.gp.covariance import KERNELS, Covariance
+from sumprod.gp.covariance import Covariance
 from sumprod.gp.expert import Expert
 from sumprod.gp.pilots import rank_covariances
-from sumprod.gp.settings import Settings
 from sumprod.gp.sites import Sites
 from sumprod.gp.structure import Shape, Structure, build
 from sumprod.queries.rows import Runner
@@ -21,7 +21,7 @@ Prediction = tuple[np.ndarray, np.ndarray]  # means, and variances with noise
 
 def squared_exponential(sites: Sites, size: int) -> Covariance:
     """Return the thesis's covariance, with no local means or scales, tuned on local experts."""
-    settings = Settings(KERNELS[-1], 1.0, 1, 2, size, 1, "posterior", False, False, False, 0)
+    settings = DSMGPRegressor("se", expert_size=size, local_scale=False)._settings()
     _, ranked = rank_covariances(sites, settings, np.random.default_rng(SEED), Runner())
     return ranked[0][0]
 

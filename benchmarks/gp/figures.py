@@ -19,7 +19,7 @@ from benchmarks.harness.options import data_parser
 from benchmarks.harness.timing import cpu_timed
 from benchmarks.peers import SEED
 from sumprod.gp.committee import Committee
-from sumprod.gp.covariance import Covariance
+from sumprod.gp.covariance import SQUARED_EXPONENTIAL, Covariance
 from sumprod.gp.evidence import infer
 from sumprod.gp.expert import Expert
 from sumprod.gp.mixture import Mixture
@@ -85,7 +85,9 @@ def sharing(_: Namespace) -> Figure:
     figure, row = panels(3, sharey=True)
     for axes, n_inputs in zip(row, (1, 2, 8), strict=True):
         sites, _ = merge(rng.normal(size=(1000, n_inputs)), rng.normal(size=1000))
-        covariance = Covariance(3, False, False, np.log([1, 0.1, 1, *[1] * n_inputs]))
+        covariance = Covariance(
+            SQUARED_EXPONENTIAL, False, False, np.log([1, 0.1, 1, *[1] * n_inputs])
+        )
         direct, shared = np.transpose([_factorising_seconds(sites, covariance, k) for k in counts])
         print(
             f"Gain with {n_inputs} inputs and {counts} partitions: {np.round(direct / shared, 2)}"

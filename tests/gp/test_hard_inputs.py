@@ -8,7 +8,7 @@ from sumprod import SumprodError, SumprodWarning
 
 def answers(model, X, y):
     mean, std = model.predict(X, return_std=True)
-    others = model.log_predictive_density(X, y), model.predict_quantiles(X, 0.3)[:, 0]
+    others = model.log_predictive_density(X, y), model.predict_quantiles(X, 0.3)
     assert np.isfinite([mean, std, *others, model.sample_functions(X)[:, 0]]).all()
     assert (std > 0).all() and np.isfinite(model.log_marginal_likelihood_)
     return mean, std

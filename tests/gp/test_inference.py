@@ -33,7 +33,7 @@ def test_one_expert_is_scikit_learns_gp(kernel, waves, fit):
     law = norm(mean + y.mean(), std)
     assert_allclose(model.predict(new, return_std=True), [law.mean(), std], rtol=0, atol=1e-8)
     assert_allclose(model.log_predictive_density(new, truth), law.logpdf(truth), rtol=0, atol=1e-8)
-    assert_allclose(model.predict_quantiles(new, 0.9)[:, 0], law.ppf(0.9), rtol=0, atol=1e-8)
+    assert_allclose(model.predict_quantiles(new, 0.9), law.ppf(0.9), rtol=0, atol=1e-8)
     assert abs(model.log_marginal_likelihood_ - exact.log_marginal_likelihood_value_) < 1e-8
     # The optimiser has found scikit-learn's optimum, but for the weak prior.
     best = minimize(
@@ -47,7 +47,7 @@ def test_evidence_and_predictions_are_sums_over_induced_trees(weights, waves, fi
     (X, y), (new, truth) = waves(26, noise=0.5), waves(12, seed=1)
     shape = {"n_sum_children": 2, "depth": 2, "expert_size": 9, "weights": weights}
     model = fit(X, y, kernel=["se", "matern12"], **PLAIN | shape)
-    structure, kernels = model._all.fits[0].committee.structure, kernels_of(model)
+    structure, kernels = model._fitted.fits[0].committee.structure, kernels_of(model)
     inputs, new_inputs = ((rows - X.mean(0)) / X.std(0) for rows in (X, new))
 
     trees, exact = induced_trees(structure), {}

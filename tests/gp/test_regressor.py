@@ -9,7 +9,7 @@ from sklearn.utils import estimator_checks
 from threadpoolctl import ThreadpoolController
 
 from sumprod import DSMGPRegressor, SumprodError
-from sumprod.gp import lapack, regression
+from sumprod.gp import lapack, predictions
 
 
 @estimator_checks.parametrize_with_checks([DSMGPRegressor("matern32", effort=0.1, n_jobs=1)])
@@ -74,6 +74,7 @@ def test_each_target_has_its_own_rows_unit_and_name(fit, waves):
     parts = [model.log_predictive_density(new, truths.assign(**{n: np.nan})) for n in truths]
     assert_allclose(model.log_predictive_density(new, truths), sum(parts))
     assert model.predict_quantiles(new, [0.1, 0.5, 0.9]).shape == (50, 2, 3)
+    assert model.predict_quantiles(new, q=0.5).shape == (50, 2)
     assert model.sample_functions(new, 4).shape == (50, 2, 4)
 
 
@@ -100,11 +101,11 @@ def test_threads_cache_and_batches_change_nothing(n_inputs, fit, waves, monkeypa
     expected = fit(X, y, **settings).predict(new, return_std=True)
     model = fit(X, y, n_jobs=3, cache_size=0.1, **settings)
     assert_array_equal(model.predict(new, return_std=True), expected)
-    kept = model._all.fits[0].committee._kept.values()
+    kept = model._fitted.fits[0].committee._kept.values()
     owners = {id(one.factor if one.factor.base is None else one.factor.base): one for one in kept}
     assert 0 < sum(one.factor.nbytes for one in owners.values()) < 0.1 * 2**20
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(new, return_std=True), expected)
-    monkeypatch.setattr(regression, "_BATCH_CELLS", 700)
+    monkeypatch.setattr(predictions, "_BATCH_CELLS", 700)
     assert_allclose(model.predict(new, return_std=True), expected, atol=1e-9)
 
 
@@ -141,9 +142,9 @@ def test_bad_settings_are_refused(settings, message, fit, waves):
 
 def test_bad_questions_are_refused(flats, rents):
     table, rent = flats
-    for levels in (1.5, [], "median", [[0.5]], np.nan):
-        with pytest.raises(SumprodError, match="levels must be numbers from 0 to 1"):
-            rents.predict_quantiles(table, levels)
+    for q in (1.5, [], "median", [[0.5]], np.nan):
+        with pytest.raises(SumprodError, match="q must be a number from 0 to 1"):
+            rents.predict_quantiles(table, q)
     with pytest.raises(SumprodError, match="y has 2 columns"):
         rents.log_predictive_density(table, np.c_[rent, rent])
     with pytest.raises(SumprodError, match="Give fewer rows"):

@@ -21,6 +21,8 @@ def test_a_regressor_takes_a_path_and_scores_with_gaps(table, inputs):
     (rows, path), y = inputs, table["price"][::40]
     model = DSMGPRegressor(effort=0.1, random_state=0).fit(path, y)
     assert_allclose(model.predict(path, return_std=True), model.predict(rows, return_std=True))
+    assert_allclose(*(model.log_predictive_density(own, y) for own in (path, rows)))
+    assert_allclose(*(model.sample_functions(own, 2, random_state=0) for own in (path, rows)))
     known = y.notna()
     assert not known.all()
     assert model.score(rows, y) == pytest.approx(r2_score(y[known], model.predict(rows[known])))

@@ -1,8 +1,8 @@
 """The deep structured mixture of Gaussian processes as an estimator."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,20 +11,20 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from sumprod.arrays import FloatArray, IntArray
-from sumprod.errors import SumprodError, SumprodWarning
-from sumprod.estimators.arguments import generator, require_count
+from sumprod.arrays import FloatArray
+from sumprod.checks import require_whole
+from sumprod.errors import SumprodError
+from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
+from sumprod.estimators.expert_tables import covariances_table, experts_table
 from sumprod.estimators.large import in_memory
 from sumprod.estimators.model import Model
-from sumprod.estimators.streaming import streamed
-from sumprod.estimators.targets import read_targets, with_counters
+from sumprod.estimators.streaming import open_for, streamed
+from sumprod.estimators.targets import learnable, read_targets, with_counters
 from sumprod.estimators.training import checked_weights
-from sumprod.gp.covariance import KERNELS
 from sumprod.gp.draws import draw_functions
-from sumprod.gp.features import tamed
 from sumprod.gp.fit import fit_regression
-from sumprod.gp.mixture import Mixture
+from sumprod.gp.predictions import log_densities, means_and_stds, quantiles
 from sumprod.gp.regression import Regression
 from sumprod.gp.settings import Settings
 from sumprod.gp.threads import serial_blas
@@ -32,10 +32,9 @@ from sumprod.queries.rows import Runner
 from sumprod.storage.archive import Archive
 from sumprod.storage.experts import Regressions, n_levels, pack_regressions, unpack_regressions
 from sumprod.table.infer import infer_schema
-from sumprod.table.schema import Name, listing
 from sumprod.table.stream import is_path
 
-Measure = Callable[[Regression, Mixture, Any], Any]
+Answer = Callable[[Regression, FloatArray, Runner], FloatArray]  # of one target, for encoded rows
 
 
 class DSMGPRegressor(RegressorMixin, Model):
@@ -62,6 +61,9 @@ class DSMGPRegressor(RegressorMixin, Model):
         random_state: A seed. It gives the same model for any `n_jobs`.
         n_jobs: Threads; None is every core that the process may use.
         progress: Whether long work shows a bar; None shows it at a terminal or in a notebook.
+
+    Attributes:
+        target_names_: The name of each column of `y`; "y" for a vector that had none.
     """
 
     _cells_a_batch = 2**23  # Each batch makes anew the factors that are not kept.
@@ -116,7 +118,7 @@ class DSMGPRegressor(RegressorMixin, Model):
         coding = Coding(infer_schema(X, with_counters(X, self.column_types)))
         cells = _cells(coding, X)
         targets = read_targets(y, len(cells))
-        columns = [_usable(*pair) for pair in zip(targets.names, targets.values.T, strict=True)]
+        columns = [learnable(*pair) for pair in zip(targets.names, targets.values.T, strict=True)]
         settings = settings._replace(cache_size=settings.cache_size / len(columns))
         fits, levels = [], n_levels(coding.schema)
         with self._working("Fitting", len(columns)) as runner:
@@ -130,31 +132,22 @@ class DSMGPRegressor(RegressorMixin, Model):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Return each row's mean, and if asked its standard deviation, which includes the noise."""
-
-        def moments(fit: Regression, mixture: Mixture, _: Any) -> FloatArray:
-            mean, std = fit.target.inverse(mixture.mean()), fit.unit * np.sqrt(mixture.variance())
-            return np.column_stack([mean, std])
-
-        mean, std = np.moveaxis(self._shaped(self._measure(X, moments, 2)), -1, 0).copy()
+        mean, std = np.moveaxis(self._answers(X, means_and_stds), -1, 0).copy()
         return (mean, std) if return_std else mean
 
-    def predict_quantiles(self, X: Any, levels: Any) -> FloatArray:
-        """Return (n_rows, n_levels) quantiles of y; with several targets, their axis is second."""
-        shares = _levels(levels)
-
-        def quantiles(fit: Regression, mixture: Mixture, _: Any) -> FloatArray:
-            return fit.target.inverse(np.column_stack([mixture.quantile(at) for at in shares]))
-
-        return self._shaped(self._measure(X, quantiles, len(shares)))
+    def predict_quantiles(self, X: Any, q: Any) -> FloatArray:
+        """Return each row's quantile of y at `q`; several values of `q` add a last axis."""
+        probabilities = _checked_q(q)
+        found = self._answers(X, partial(quantiles, q=probabilities.ravel()))
+        return found if probabilities.ndim else found[..., 0]
 
     def log_predictive_density(self, X: Any, y: Any) -> FloatArray:
         """Return log p(y | x) for each row, in y's own units. A missing target is summed out."""
-
-        def scores(fit: Regression, mixture: Mixture, values: FloatArray) -> FloatArray:
-            found = mixture.log_density(fit.target.forward(np.nan_to_num(values)))
-            return np.where(np.isnan(values), 0.0, found - np.log(fit.unit))[:, None]
-
-        return self._measure(X, scores, 1, (y,)).sum(axis=(1, 2))
+        cells, fits = _cells(self._coding, self._whole(X)), self._fitted.fits
+        values = read_targets(y, len(cells), self.target_names_).values
+        with self._working("Predicting", len(fits)) as runner:
+            pairs = zip(fits, values.T, strict=True)
+            return np.sum([log_densities(fit, cells, runner, own) for fit, own in pairs], axis=0)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the targets, each on the rows that have it."""
@@ -171,84 +164,46 @@ class DSMGPRegressor(RegressorMixin, Model):
 
     def sample_functions(self, X: Any, n_samples: int = 1, random_state: Any = None) -> FloatArray:
         """Return (n_rows, n_samples) values of random functions, without noise."""
-        require_count("n_samples", n_samples, 1)
-        cells, fits, rng = _cells(self._coding, X), self._all.fits, generator(random_state)
-        with self._working("Sampling", len(fits)) as runner:
-            draws = [
-                fit.target.inverse(draw_functions(fit, cells, n_samples, rng, runner))
-                for fit in fits
-            ]
-        return self._shaped(np.stack(draws, axis=1))
+        count, rng = require_whole("n_samples", n_samples, 1), generator(random_state)
+        draw = partial(draw_functions, n_samples=count, rng=rng)
+        return self._answers(self._whole(X), draw, "Sampling")
 
     @property
     def log_marginal_likelihood_(self) -> float:
         """The exact log p(y | X) of the training rows, whatever `weights` is."""
-        return float(sum(fit.log_marginal_likelihood for fit in self._all.fits))
+        return float(sum(fit.log_marginal_likelihood for fit in self._fitted.fits))
 
     @property
     def experts_(self) -> pd.DataFrame:
         """Each expert's size, covariance, log-evidence and posterior probability."""
-        frames = []
-        for name, fit in zip(self.target_names_, self._all.fits, strict=True):
-            committee = fit.committee
-            n_rows = np.array([committee.sites.counts[rows].sum() for rows in committee.members])
-            columns = {
-                "target": name,
-                "branch": committee.structure.branch,
-                "covariance": committee.choice,
-                "size": committee.sizes,
-                "rows": n_rows.astype(int),
-                "log_evidence": fit.log_evidence - n_rows * np.log(fit.unit),
-                "posterior": np.exp(fit.posterior.log_flows),
-            }
-            frames.append(pd.DataFrame(columns))
-        return pd.concat(frames, ignore_index=True)
+        fits, names, _ = self._fitted
+        return pd.concat(map(experts_table, names, fits), ignore_index=True)
 
     @property
     def covariances_(self) -> pd.DataFrame:
         """Each covariance's signal and noise in y's unit, and each standardised input's length."""
-        rows = {}
-        for name, fit in zip(self.target_names_, self._all.fits, strict=True):
-            pairs = zip(fit.features.readings, self.schema_.modelled, strict=True)
-            labels = [
-                label for one, column in pairs for label in one.labels(column.name, column.levels)
-            ]
-            labels += ["(trend)"] * bool(len(fit.features.slopes))
-            for number, covariance in enumerate(fit.committee.covariances):
-                signal = fit.unit * np.sqrt(covariance.amplitude)
-                rows[name, number] = {
-                    "kernel": KERNELS[covariance.kernel],
-                    "signal": signal,
-                    "noise": signal * np.sqrt(covariance.noise),
-                } | {f"length: {a}": b for a, b in zip(labels, covariance.lengths, strict=False)}
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["target", "covariance"])
+        fits, names, _ = self._fitted
+        return pd.concat(map(partial(covariances_table, schema=self.schema_), names, fits))
 
     @contextmanager
     def _working(self, label: str, n_targets: int) -> Iterator[Runner]:
         with self._running(label) as runner, serial_blas():
             yield runner.share(1 / n_targets)
 
-    def _measure(self, X: Any, measure: Measure, width: int, y: tuple[Any, ...] = ()) -> FloatArray:
-        """Return (n_rows, n_targets, width) measures of the predictive mixtures."""
-        if is_path(X) and not y:
-            return streamed(self, X, lambda model, batch: model._measure(batch, measure, width))
-        cells, fits = _cells(self._coding, X), self._all.fits
-        found = np.empty((len(cells), len(fits), width))
-        values = read_targets(y[0], len(cells), self.target_names_).values if y else found[..., 0]
-        with self._working("Predicting", len(fits)) as runner:
-            for target, fit in enumerate(fits):
+    def _whole(self, X: Any) -> Any:
+        return in_memory(open_for(self, X) if is_path(X) else X, type(self).__name__)
 
-                def task(rows: IntArray, mixture: Mixture, at: int = target) -> None:
-                    found[rows, at] = measure(fits[at], mixture, values[rows, at])
-
-                fit.answer(cells, task, runner)
-        return found
-
-    def _shaped(self, by_target: FloatArray) -> FloatArray:
-        return by_target[:, 0] if self._all.is_flat else by_target
+    def _answers(self, X: Any, answer: Answer, label: str = "Predicting") -> FloatArray:
+        """Return the targets' answers, along a second axis unless y was a vector."""
+        if is_path(X):
+            return streamed(self, X, lambda model, batch: model._answers(batch, answer))
+        cells, (fits, _, is_flat) = _cells(self._coding, X), self._fitted
+        with self._working(label, len(fits)) as runner:
+            found = [answer(fit, cells, runner) for fit in fits]
+        return found[0] if is_flat else np.stack(found, axis=1)
 
     @property
-    def _all(self) -> Regressions:
+    def _fitted(self) -> Regressions:
         check_is_fitted(self, "schema_")
         return self._regressions
 
@@ -258,7 +213,7 @@ class DSMGPRegressor(RegressorMixin, Model):
         return self
 
     def _pack(self) -> tuple[Any, dict[str, np.ndarray]]:
-        return pack_regressions(self._all)
+        return pack_regressions(self._fitted)
 
     def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
         budget = self._settings().cache_size * 2**20
@@ -274,26 +229,11 @@ def _cells(coding: Coding, table: Any) -> FloatArray:
     return cells
 
 
-def _usable(name: Name, values: FloatArray) -> tuple[FloatArray, float]:
-    """Return a target with gaps for its wild values, and the resolution it was recorded at."""
-    if np.isnan(values).all():
-        raise SumprodError(f"The target {name!r} has no values. Give it some to learn from.")
-    tame, axis = tamed(values)
-    if len(wild := values[np.isnan(tame) & ~np.isnan(values)]):
-        warnings.warn(
-            f"Values of the target {name!r} that are far from all others are taken for mistakes, "
-            f"and not learned from: {listing(wild.tolist())}.",
-            SumprodWarning,
-            stacklevel=3,
-        )
-    return tame, axis.resolution
-
-
-def _levels(levels: Any) -> FloatArray:
+def _checked_q(q: Any) -> FloatArray:
     try:
-        shares = np.atleast_1d(np.asarray(levels, float))
+        values = np.asarray(q, float)
     except (TypeError, ValueError):
-        shares = np.zeros(0)
-    if shares.ndim > 1 or not len(shares) or not ((shares >= 0) & (shares <= 1)).all():
-        raise SumprodError(f"levels must be numbers from 0 to 1, not {levels!r:.60}.")
-    return shares
+        values = np.zeros(0)
+    if values.ndim > 1 or not values.size or not ((values >= 0) & (values <= 1)).all():
+        raise SumprodError(f"q must be a number from 0 to 1, or a list of them, not {q!r:.60}.")
+    return values

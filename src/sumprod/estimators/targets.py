@@ -1,5 +1,6 @@
 """Reading the numeric targets of a regression, and the inputs of any supervised model."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from sumprod.arrays import FloatArray
-from sumprod.errors import SumprodError
+from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.gp.readings import without_wild
 from sumprod.table.encode import encode_series, spelling_of
 from sumprod.table.frames import Frame, as_frame, plain_name
 from sumprod.table.identifiers import is_numeric_identifier
 from sumprod.table.numerals import is_whole
-from sumprod.table.schema import Column, Name, name_key
+from sumprod.table.schema import Column, Name, listing, name_key
 
 
 class Targets(NamedTuple):
@@ -64,13 +66,28 @@ def _numbers(frame: Frame, position: int) -> FloatArray:
     name, series = frame.names[position], frame.series(position)
     if series.dtype.kind == "M":
         raise SumprodError(f"The target {name!r} holds dates. Give it as a number, such as days.")
-    column = Column(name, "real", dtype="timedelta64[s]" * (series.dtype.kind == "m"))
+    column = Column(name, "real", dtype="timedelta64[s]" if series.dtype.kind == "m" else "")
     try:
         return np.array(encode_series(column, series, spelling_of(frame)), float)
     except SumprodError as error:
         if series.dtype.kind != "O":
             raise
         raise SumprodError(f"{error} For a target of classes, fit a classifier.") from None
+
+
+def learnable(name: Name, values: FloatArray) -> tuple[FloatArray, float]:
+    """Return a target with gaps for its wild values, and the resolution it was recorded at."""
+    if np.isnan(values).all():
+        raise SumprodError(f"The target {name!r} has no values. Give it some to learn from.")
+    tame, axis = without_wild(values)
+    if len(wild := values[np.isnan(tame) & ~np.isnan(values)]):
+        warnings.warn(
+            f"Values of the target {name!r} that are far from all others are taken for mistakes, "
+            f"and not learned from: {listing(wild.tolist())}.",
+            SumprodWarning,
+            stacklevel=3,
+        )
+    return tame, axis.resolution
 
 
 def with_counters(table: Any, column_types: Any) -> Any:

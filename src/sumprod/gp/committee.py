@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,10 @@ _BLOCK_ROWS = 512
 
 
 class Committee:
-    """Expert e has `covariances[choice[e]]`. Factors are a cache: answers never depend on it."""
+    """Expert e has `covariances[choice[e]]`. Factors are a cache: answers never depend on it.
+
+    A *family* is a donor and the experts that share its factor. `budget` is the cache's bytes.
+    """
 
     def __init__(
         self,
@@ -53,25 +57,28 @@ class Committee:
     def _is_kept(self) -> BoolArray:
         """Whether each expert's family is among the first, which together fit the budget."""
         donor, start = self.shared
-        padded, has_factor = self.sizes + LANES, (donor == np.arange(len(donor))) | (start > 0)
-        n_bytes = 8 * padded * (self.sizes * has_factor + 3 * self.sites.inputs.shape[1] + 4)
+        has_factor = (donor == np.arange(len(donor))) | (start > 0)
+        # A site has its inputs thrice (plain, scaled and in tiles), and four numbers of its own.
+        numbers_a_site = self.sizes * has_factor + 3 * self.sites.inputs.shape[1] + 4
+        n_bytes = 8 * (self.sizes + LANES) * numbers_a_site
         return np.bincount(donor, n_bytes, len(donor)).cumsum()[donor] <= self.budget
 
     def _make(self, donor: int, wanted: list[int]) -> Iterator[tuple[int, Expert]]:
         runs = [(int(self.shared.start[expert]), int(self.sizes[expert])) for expert in wanted]
-        covariance, sites = (
-            self.covariances[self.choice[donor]],
-            self.sites.take(self.members[donor]),
-        )
+        covariance = self.covariances[self.choice[donor]]
+        sites = self.sites.take(self.members[donor])
         return zip(wanted, sharing.family(covariance, sites, runs), strict=True)
 
     def _family(self, donor: int, wanted: list[int]) -> Iterator[tuple[int, Expert]]:
         if not self._is_kept[donor]:
             return self._make(donor, wanted)
         if donor not in self._kept:  # All at once, or views would pin copies of its factor.
-            relatives = np.flatnonzero(self.shared.donor == donor).tolist()
-            self._kept.update(dict(self._make(donor, relatives)))
+            self._kept.update(dict(self._make(donor, self._all_families[donor])))
         return ((expert, self._kept[expert]) for expert in wanted)
+
+    @cached_property
+    def _all_families(self) -> dict[int, list[int]]:
+        return self._families(range(len(self.sizes)))
 
     def _families(self, wanted: Collection[int]) -> dict[int, list[int]]:
         """Return the experts by their donors, largest first."""
@@ -99,15 +106,15 @@ class Committee:
 
     def predict(self, inputs: FloatArray, runner: Runner) -> tuple[IntArray, Moments]:
         """Return the expert in each row's slots, or -1, and what each predicts."""
-        reached, (experts, moments) = self.structure.route(inputs), self._blank(len(inputs))
-        spare = max(1, runner.workers // max(1, len(reached)))
+        reached = self.structure.route(inputs)
+        experts, moments = self._blank(len(inputs))
+        spare_workers = max(1, runner.workers // max(1, len(reached)))
 
         def task(number: int, expert: Expert) -> None:
-            def answer(block: slice) -> None:
-                rows = reached[number][block]
-                self._enter(experts, moments, rows, number, expert.predict(inputs[rows]))
-
-            map_serial(answer, split(len(reached[number]), _BLOCK_ROWS), spare)
+            blocks = [reached[number][block] for block in split(len(reached[number]), _BLOCK_ROWS)]
+            answers = map_serial(lambda rows: expert.predict(inputs[rows]), blocks, spare_workers)
+            for rows, found in zip(blocks, answers, strict=True):
+                self._enter(experts, moments, rows, number, found)
 
         self.visit(reached, task, runner)
         return experts, moments
@@ -115,34 +122,35 @@ class Committee:
     def appraise(
         self, sites: IntArray, targets: FloatArray, runner: Runner
     ) -> tuple[FloatArray, IntArray, Moments]:
-        """Return every expert's log-evidence, and predict the given training rows as `predict`
-        would if each were left out.
+        """Return every expert's log-evidence, and what `predict` would say of some training rows
+        if each were left out. The rows are given by their sites and targets.
         """
-        reached = self.structure.route(self.sites.inputs[sites])
-        families = self._families(range(len(self.sizes)))
+        reached, families = self.structure.route(self.sites.inputs[sites]), self._all_families
 
-        def appraised(number: int, expert: Expert) -> tuple[int, float, Moments | None]:
+        def left_out(number: int, expert: Expert) -> Moments | None:
             if (rows := reached.get(number)) is None:
-                return number, expert.log_evidence, None
-            order = np.argsort(self.members[number])
+                return None
+            order = self.members[number].argsort()
             places = order[self.members[number].searchsorted(sites[rows], sorter=order)]
-            return number, expert.log_evidence, expert.leave_one_out(places, targets[rows])
+            return expert.leave_one_out(places, targets[rows])
 
+        # This may run on a cluster, so it returns its results and enters nothing.
         def work(donor: int) -> list[tuple[int, float, Moments | None]]:
-            return [appraised(*pair) for pair in self._family(donor, families[donor])]
+            family = self._family(donor, families[donor])
+            return [(number, one.log_evidence, left_out(number, one)) for number, one in family]
 
-        log_evidence, (experts, moments) = np.empty(len(self.sizes)), self._blank(len(sites))
-        for family in spread_serial(work, list(families), runner):
-            for number, value, left_out in family:
-                log_evidence[number] = value
-                if left_out is not None:
-                    self._enter(experts, moments, reached[number], number, left_out)
+        log_evidence = np.empty(len(self.sizes))
+        experts, moments = self._blank(len(sites))
+        for number, value, found in chain(*spread_serial(work, list(families), runner)):
+            log_evidence[number] = value
+            if found is not None:
+                self._enter(experts, moments, reached[number], number, found)
         return log_evidence, experts, moments
 
     def _enter(
         self, experts: IntArray, moments: Moments, rows: IntArray, number: int, found: Moments
     ) -> None:
         slot = self.structure.slot[number]
-        experts[rows, slot] = number
+        experts[:, slot][rows] = number
         for table, values in zip(moments, found, strict=True):
-            table[rows, slot] = values
+            table[:, slot][rows] = values

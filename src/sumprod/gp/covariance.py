@@ -1,6 +1,7 @@
 """Stationary covariances with one length scale for each input, and their compiled loops."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from sumprod.arrays import FloatArray
 from sumprod.engine.compiling import entry, inlined
 from sumprod.engine.elementary import exp
-from sumprod.engine.lanes import Lanes, filled, load, n_lanes, square_root, store, where
+from sumprod.engine.lanes import Lanes, filled, load, n_lanes, smaller, square_root, store, where
 
 KERNELS = ("matern12", "matern32", "matern52", "se")
+MATERN_12, MATERN_32, MATERN_52, SQUARED_EXPONENTIAL = range(4)
 LANES = n_lanes(np.float64)
-_OFFSETS = np.arange(LANES, dtype=float)[None]
-_NEGLIGIBLE = 70.0  # Correlations below e⁻⁷⁰ are 0: their products would be slow denormals.
-_ROOT_3, _ROOT_5 = math.sqrt(3), math.sqrt(5)
+_LANE_NUMBERS = np.arange(LANES, dtype=float)[None]
+_MOST_REACH = 70.0  # Correlations stop falling near e⁻⁷⁰: products of less are slow denormals.
 
+LENGTHS = slice(3, None)  # of `Covariance.logs`
 # Bounds on the logarithms of amplitude, noise, offset and lengths.
 _LEAST = np.log([1e-12, 1e-8, 1e-6, 1e-6])
 _GREATEST = np.log([1e6, 1e4, 1e4, 1e6])
@@ -47,15 +49,19 @@ class Covariance(NamedTuple):
 
     @property
     def lengths(self) -> FloatArray:
-        return np.exp(self.logs[3:])
+        return np.exp(self.logs[LENGTHS])
 
     def at(self, logs: FloatArray) -> Self:
         return self._replace(logs=logs)
 
 
+def for_each_log(values: Sequence[float] | FloatArray, n_inputs: int) -> FloatArray:
+    """Lay out values for the amplitude, the noise, the offset and all lengths as `logs` are."""
+    return np.repeat(values, [1, 1, 1, n_inputs])
+
+
 def log_bounds(n_inputs: int) -> tuple[FloatArray, FloatArray]:
-    repeats = [1, 1, 1, n_inputs]
-    return np.repeat(_LEAST, repeats), np.repeat(_GREATEST, repeats)
+    return for_each_log(_LEAST, n_inputs), for_each_log(_GREATEST, n_inputs)
 
 
 class Points(NamedTuple):
@@ -81,8 +87,9 @@ def correlations(
     """
     rows = points.rows if others is None else np.ascontiguousarray(others)
     matrix = np.empty((len(rows), len(points.tiles) * LANES))
-    size = -1 if others is None else len(points.rows)
-    _correlate(covariance.kernel, covariance.offset, rows, points.tiles, size, _OFFSETS, matrix)
+    size, is_lower = len(points.rows), others is None
+    kernel, offset = covariance.kernel, covariance.offset
+    _correlate(kernel, offset, rows, points.tiles, size, is_lower, _LANE_NUMBERS, matrix)
     return matrix
 
 
@@ -92,7 +99,7 @@ def length_gradient(
     """Return ½ tr((p pᵀ - A⁻¹) ∂A/∂log ℓ) for each length ℓ, from the padded triangle of A⁻¹."""
     sums, padded = np.zeros((points.rows.shape[1], LANES)), np.zeros(precision.shape[1])
     padded[: len(pull)] = pull
-    _differentiate(covariance.kernel, *points, precision, padded, _OFFSETS, sums)
+    _differentiate(covariance.kernel, *points, precision, padded, _LANE_NUMBERS, sums)
     return sums.sum(axis=1)
 
 
@@ -108,18 +115,17 @@ def _squared_distance(rows: FloatArray, row: int, tiles: FloatArray, tile: int) 
 @inlined
 def _profile(kernel: int, squared: Lanes) -> tuple[Lanes, Lanes]:
     """Return ρ and -2 ∂ρ/∂r²."""
-    if kernel == 3:
+    if kernel == SQUARED_EXPONENTIAL:
         reach = 0.5 * squared
-    else:
-        reach = square_root(squared) * (1.0 if kernel == 0 else _ROOT_3 if kernel == 1 else _ROOT_5)
-    near = reach < _NEGLIGIBLE
-    reach = where(near, reach, 0.0)
-    decay = where(near, exp(0.0 - reach), 0.0)
-    if kernel == 0:
+    else:  # √(2ν) r
+        reach = square_root(squared * (2 * kernel + 1))
+    reach = smaller(reach, _MOST_REACH)
+    decay = exp(0.0 - reach)
+    if kernel == MATERN_12:
         return decay, where(reach > 0.0, decay / reach, 0.0)
-    if kernel == 1:
+    if kernel == MATERN_32:
         return decay + reach * decay, 3.0 * decay
-    if kernel == 2:
+    if kernel == MATERN_52:
         return (1.0 + reach + reach * reach * (1 / 3)) * decay, (5 / 3) * (decay + reach * decay)
     return decay, decay
 
@@ -131,19 +137,25 @@ def _correlate(
     rows: FloatArray,
     tiles: FloatArray,
     size: int,
+    is_lower: bool,
     lanes: FloatArray,
     matrix: FloatArray,
 ) -> None:
     n_tiles = len(tiles)
     for row in range(len(rows)):
-        stop = row + 1 if size < 0 else size
-        for tile in range(n_tiles):
-            if tile * LANES >= stop:
-                store(matrix, row * n_tiles + tile, 0.0)
-                continue
-            value, _ = _profile(kernel, _squared_distance(rows, row, tiles, tile))
-            inside = load(lanes, 0) < stop - tile * LANES
-            store(matrix, row * n_tiles + tile, where(inside, value + offset, 0.0))
+        n_whole, rest = divmod(row + 1 if is_lower else size, LANES)
+        n_used, first = n_whole + (rest > 0), row * n_tiles
+        # Two short loops overlap their work better than one long one.
+        for tile in range(n_used):
+            store(matrix, first + tile, _squared_distance(rows, row, tiles, tile))
+        for tile in range(n_used):
+            value, _ = _profile(kernel, load(matrix, first + tile))
+            store(matrix, first + tile, value + offset)
+        if rest:
+            last = first + n_whole
+            store(matrix, last, where(load(lanes, 0) < rest, load(matrix, last), 0.0))
+        for tile in range(n_used, n_tiles):
+            store(matrix, first + tile, 0.0)
 
 
 @entry

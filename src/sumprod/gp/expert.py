@@ -1,6 +1,7 @@
 """One exact Gaussian process: its evidence (6.11), gradient and predictions (6.4, 6.5).
 
-Throughout, A = ρ + offset + noise / counts over the sites, and cov(means) = s² A.
+Throughout, A = ρ + offset + noise / counts = L Lᵀ over the sites, and cov(means) = s² A. A vector
+is *white* once multiplied by L⁻¹. The *misfit* is yᵀ A⁻¹ y, and the *pull* is A⁻¹ y.
 """
 
 import math
@@ -43,13 +44,12 @@ class Expert:
         self.covariance, self.sites = covariance, sites
         self.points = scaled_points(covariance, sites.inputs)
         self.factor = _factor(covariance, sites, self.points) if factor is None else factor
-        self._white = np.array(sites.means, float)
-        lapack.whiten(self.factor, self._white.reshape(1, -1))
+        self._white = lapack.whitened(self.factor, sites.means)
         self._n_rows = float(sites.counts.sum())
         self._misfit = float(self._white @ self._white + sites.scatter.sum() / covariance.noise)
 
     def _scale(self, misfit: FloatArray | float, n_rows: float) -> FloatArray | float:
-        """Return s², given yᵀ A⁻¹ y."""
+        """Return s²."""
         amplitude = self.covariance.amplitude
         if not self.covariance.own_scale:
             return amplitude
@@ -103,34 +103,33 @@ class Expert:
 
     def predict(self, inputs: FloatArray) -> Moments:
         cross, scale = self._whitened(inputs), self.scale
-        left = np.maximum(1 + self.covariance.offset - np.vecdot(cross, cross), 0)
+        unexplained = np.maximum(1 + self.covariance.offset - np.vecdot(cross, cross), 0)
         noise = np.full(len(inputs), scale * self.covariance.noise)
-        return Moments(cross @ self._white, scale * left, noise)
+        return Moments(cross @ self._white, scale * unexplained, noise)
 
     def joint(self, inputs: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the function's posterior mean, and the lower triangle of its covariance."""
         cross = self._whitened(inputs)
         prior = correlations(self.covariance, scaled_points(self.covariance, inputs))
-        left = prior[:, : len(inputs)] - np.tril(cross @ cross.T)
-        return cross @ self._white, self.scale * left
+        unexplained = prior[:, : len(inputs)] - np.tril(cross @ cross.T)
+        return cross @ self._white, self.scale * unexplained
 
-    def _columns_of_inverse(self, places: IntArray) -> FloatArray:
-        """Return those columns of L⁻¹, as rows."""
+    def _precisions_and_pulls(self, places: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Return the diagonal of A⁻¹, and A⁻¹ y, at these places."""
         size = len(self.factor)
-        if len(places) > size / 2:
+        if len(places) > size / 3:  # All of L⁻¹ costs as much as a third of its columns.
             inverse = self.factor[:, :size].copy()
             lapack.invert(inverse)
-            return inverse[:, places].T
+            return np.einsum("ij,ij->j", inverse, inverse)[places], (self._white @ inverse)[places]
         columns = np.zeros((len(places), size))
         columns[np.arange(len(places)), places] = 1
         lapack.whiten(self.factor, columns)
-        return columns
+        return np.vecdot(columns, columns), columns @ self._white
 
     def leave_one_out(self, places: IntArray, targets: FloatArray) -> Moments:
         """Predict rows from all the others. Each has its site's place here, and its target."""
-        noise, (_, counts, means, _) = self.covariance.noise, self.sites.take(places)
-        columns = self._columns_of_inverse(places)
-        precision, pull = np.einsum("ij,ij->i", columns, columns), columns @ self._white
+        counts, means = self.sites.counts[places], self.sites.means[places]
+        noise, (precision, pull) = self.covariance.noise, self._precisions_and_pulls(places)
         # Take the whole site out, then put its other rows back.
         mean, signal = means - pull / precision, np.maximum(1 / precision - noise / counts, 0)
         shrink = noise / (noise + (counts - 1) * signal)

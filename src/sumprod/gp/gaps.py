@@ -11,7 +11,7 @@ _BLOCK_CELLS = 2**20
 
 
 def donor_pool(inputs: FloatArray, counts: FloatArray) -> FloatArray:
-    """Return a fixed sample of the rows, of which `inputs[i]` stands for `counts[i]`."""
+    """Return a fixed, even sample of a table in which `inputs[i]` occurs `counts[i]` times."""
     ends = counts.cumsum()
     size = int(np.clip(ends[-1], N_DONORS, _POOL_ROWS))
     places = (np.random.default_rng(0).permutation(size) + 0.5) / size

@@ -14,12 +14,12 @@ from numba.extending import get_cython_function_address
 from sumprod.arrays import FloatArray
 
 _SMALL = 64  # Above it, halving by matrix products is quicker than LAPACK's own blocking.
-_PANEL = 16
+_PANEL = 16  # reflectors that a QR update applies together
 
 
 @cache
 def _routine(name: str, n_arguments: int) -> Any:
-    library = "blas" if name in ("dtrmm", "dtrsm") else "lapack"
+    library = "blas" if name in ("dtrmm", "dtrsm", "dtrsv") else "lapack"
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
 
@@ -73,6 +73,13 @@ def square(inverse: FloatArray) -> None:
 def whiten(factor: FloatArray, rows: FloatArray) -> None:
     """Replace each row k with L⁻¹ k."""
     _call("dtrsm", b"L", b"U", b"T", b"N", len(factor), len(rows), 1.0, factor, rows)
+
+
+def whitened(factor: FloatArray, vector: FloatArray) -> FloatArray:
+    """Return L⁻¹ v."""
+    result = np.array(vector, float)
+    _call("dtrsv", b"U", b"T", b"N", len(factor), factor, result, 1)
+    return result
 
 
 def without_first(factor: FloatArray, count: int) -> FloatArray:

@@ -29,12 +29,13 @@ def unshared(n_experts: int) -> Sharing:
 def plan(members: Sequence[IntArray], choice: IntArray) -> Sharing:
     """Give each expert the donor that saves most, among those with its choice of covariance."""
     sharing, sizes = unshared(len(members)), np.array([len(rows) for rows in members])
+    # A donor offers each of its early sites that some expert starts from, with its place.
     is_first = np.zeros(max(rows.max() for rows in members) + 1, bool)
     is_first[[rows[0] for rows in members]] = True
     offers: dict[tuple[int, int], list[tuple[int, int]]] = {}
     for expert in np.argsort(-sizes, kind="stable").tolist():
         rows = members[expert]
-        for start, donor in sorted(offers.get((choice[expert], rows[0]), [])):
+        for start, donor in sorted(offers.get((int(choice[expert]), int(rows[0])), [])):
             run = members[donor][start : start + len(rows)]
             if start <= _MOST_DROPPED * len(rows) and np.array_equal(run, rows):
                 sharing.donor[expert], sharing.start[expert] = donor, start
@@ -42,7 +43,8 @@ def plan(members: Sequence[IntArray], choice: IntArray) -> Sharing:
         else:
             early = rows[: 1 + int(_MOST_DROPPED * len(rows))]
             for start in np.flatnonzero(is_first[early]).tolist():
-                offers.setdefault((choice[expert], rows[start]), []).append((start, expert))
+                key = int(choice[expert]), int(rows[start])
+                offers.setdefault(key, []).append((start, expert))
     return sharing
 
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sumprod.arrays import FloatArray, IntArray
+from sumprod.hashing import distinct_rows
 
 _ROUNDING = 1e-10  # of a standardised target
-_COMMON = 0.02  # of the sites
+_COMMON = 0.02  # A target's value is common if more than this share of the sites have it.
 
 
 class Sites(NamedTuple):
@@ -21,27 +22,17 @@ class Sites(NamedTuple):
     scatter: FloatArray  # Σ (y - mean)²
 
     def take(self, chosen: IntArray) -> "Sites":
-        return Sites(*(field[chosen] for field in self))
+        return Sites(*(field.take(chosen, axis=0) for field in self))
 
 
 def merge(inputs: FloatArray, targets: FloatArray) -> tuple[Sites, IntArray]:
     """Return the sites, and each row's site."""
-    inputs = np.ascontiguousarray(inputs)
-    inputs += 0.0  # -0 and 0 are one value, but differ as bytes.
-    keys = inputs.view(f"V{inputs.strides[0]}").ravel() if inputs.size else np.zeros(len(targets))
-    order = np.argsort(keys, kind="stable")
-    is_new = np.ones(len(keys), bool)
-    for start in range(1, len(keys), 2**14):  # in blocks, so as not to copy the table
-        block = inputs[order[start - 1 : start + 2**14]]
-        is_new[start : start + 2**14] = (block[1:] != block[:-1]).any(axis=1)
-    if is_new.all():
-        return Sites(inputs, np.ones(len(keys)), targets, np.zeros(len(keys))), np.arange(len(keys))
-    site = np.empty(len(keys), int)
-    site[order] = np.cumsum(is_new) - 1
+    first, site = distinct_rows(inputs)
     counts = np.bincount(site).astype(float)
     means = np.bincount(site, targets) / counts
     scatter = np.bincount(site, (targets - means[site]) ** 2).astype(float)
-    return Sites(inputs[order[is_new]], counts, means, scatter), site
+    distinct = inputs if len(first) == len(inputs) else inputs[first]  # A copy may be large.
+    return Sites(np.ascontiguousarray(distinct), counts, means, scatter), site
 
 
 def without_copies(sites: Sites) -> Sites:

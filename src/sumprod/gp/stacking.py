@@ -17,11 +17,16 @@ from sumprod.gp.mixture import Mixture
 
 BOUND = 12.0  # on every parameter
 _STEPS = 60
-# Two powers of the precision, the log-multiple of the disagreement and the further power of an
-# expert's own scale, which averaging would mute; then for ε, logits, means and log-variances.
+
+# The places of the parameters. Each branch's logit for m, and then each one's for σ, come last.
+_PRECISION_POWERS = slice(0, 2)  # for m, and for σ
+_LOG_DISAGREEMENT = 2  # its multiple in σ²
+_SCALE_POWER = 3  # a further power of an expert's own scale, which averaging would mute
+_OF_ERRORS = slice(4, 13)  # three logits, three means and three log-variances of ε
+_ERROR_SCALES = slice(10, 13)
+# Their prior.
 _CENTRE = (1.0, 1.0, -1.0, 0.0, 0.0, -0.5, -4.0, 0.0, 0.0, 0.0, -0.5, 0.3, 2.0)
 _SPREADS = (0.7, 0.7, 1.5, 0.3, 1.0, 1.0, 1.0, 0.3, 0.3, 0.7, 1.0, 0.7, 0.7)
-_OF_ERRORS, _ERROR_SCALES = slice(4, 13), slice(10, 13)
 
 
 class Opinions(NamedTuple):
@@ -37,6 +42,7 @@ class Opinions(NamedTuple):
 class _Pool(NamedTuple):
     mean_weights: FloatArray  # (n_rows, n_slots)
     width_weights: FloatArray
+    log_variances: FloatArray  # with the further power of each scale
     centre: FloatArray  # (n_rows, 1)
     log_variance: FloatArray
     disagreement: FloatArray
@@ -48,21 +54,24 @@ def n_parameters(n_branches: int) -> int:
 
 
 class Blend(NamedTuple):
-    parameters: FloatArray  # as in _CENTRE, then each branch's logit for m, then for σ
+    parameters: FloatArray
     floor: float  # added to every variance, for the rounding of the targets
 
     def _pool(self, opinions: Opinions) -> _Pool:
         log_priors, branches, means, log_variances, log_scales = opinions
         logits = self.parameters[len(_CENTRE) :].reshape(2, -1)
-        first, second = (
+        mean_weights, width_weights = (
             softmax(log_priors + own[branches] - power * log_variances, axis=1)
-            for own, power in zip(logits, self.parameters[:2], strict=True)
+            for own, power in zip(logits, self.parameters[_PRECISION_POWERS], strict=True)
         )
-        centre = np.vecdot(first, means)[:, None]
-        log_variance = np.vecdot(second, log_variances + self.parameters[3] * log_scales)[:, None]
-        disagreement = np.vecdot(first, (means - centre) ** 2)[:, None]
-        variance = np.exp(log_variance) + np.exp(self.parameters[2]) * disagreement
-        return _Pool(first, second, centre, log_variance, disagreement, variance)
+        centre = np.vecdot(mean_weights, means)[:, None]
+        stretched = log_variances + self.parameters[_SCALE_POWER] * log_scales
+        log_variance = np.vecdot(width_weights, stretched)[:, None]
+        disagreement = np.vecdot(mean_weights, (means - centre) ** 2)[:, None]
+        variance = np.exp(log_variance) + np.exp(self.parameters[_LOG_DISAGREEMENT]) * disagreement
+        return _Pool(
+            mean_weights, width_weights, stretched, centre, log_variance, disagreement, variance
+        )
 
     def _errors(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Return the shares, means and variances of the parts of ε."""
@@ -96,35 +105,46 @@ class Blend(NamedTuple):
         """
         pool, (shares, shifts, scales), n_rows = self._pool(opinions), self._errors(), len(targets)
         log_weights, means, variances = self._spread(pool)
-        z, errors = (targets[:, None] - means) / variances, targets[:, None] - pool.centre
-        terms = log_weights - 0.5 * (z**2 * variances + np.log(variances))
+        pulls, errors = (targets[:, None] - means) / variances, targets[:, None] - pool.centre
+        terms = log_weights - 0.5 * (pulls**2 * variances + np.log(variances))
         log_densities = logsumexp(terms, axis=1, keepdims=True)
-        blame, mean_square = np.exp(terms - log_densities), np.mean(errors**2) + self.floor
+        posterior, mean_square = np.exp(terms - log_densities), np.mean(errors**2) + self.floor
 
-        by_means, by_variances = blame * z, blame * (z**2 - 1 / variances) / 2
+        # `by_x` is the derivative by x.
+        by_means, by_variances = posterior * pulls, posterior * (pulls**2 - 1 / variances) / 2
         width = np.sqrt(pool.variance)
         by_centre = by_means.sum(axis=1, keepdims=True) + 2 * errors / mean_square
         by_variance = (by_variances @ scales)[:, None] + (by_means @ shifts)[:, None] / (2 * width)
         by_shifts = (by_means * width).sum(axis=0)
-        by_disagreement = by_variance * np.exp(self.parameters[2])
+        gradient = self._through_pool(opinions, pool, by_centre, by_variance)
+        gradient[_OF_ERRORS] = np.r_[
+            posterior.sum(axis=0) - shares * (n_rows + by_shifts.sum() * shifts),
+            by_shifts - shares * by_shifts.sum(),
+            (by_variances * pool.variance).sum(axis=0) * scales,
+        ]
+        return log_densities.sum() - n_rows * np.log(mean_square), gradient
+
+    def _through_pool(
+        self, opinions: Opinions, pool: _Pool, by_centre: FloatArray, by_variance: FloatArray
+    ) -> FloatArray:
+        """Carry derivatives by each row's m and σ² back to the parameters that pool them."""
+        by_disagreement = by_variance * np.exp(self.parameters[_LOG_DISAGREEMENT])
+        by_log_variances = pool.width_weights * (by_variance * np.exp(pool.log_variance))
         gaps = opinions.means - pool.centre
-        by_own = pool.width_weights * (by_variance * np.exp(pool.log_variance))
-        stretched = opinions.log_variances + self.parameters[3] * opinions.log_scales
         by_logits = (
             pool.mean_weights
             * (by_centre * gaps + by_disagreement * (gaps**2 - pool.disagreement)),
-            by_own * (stretched - pool.log_variance),
+            by_log_variances * (pool.log_variances - pool.log_variance),
         )
-        n_branches = (len(self.parameters) - len(_CENTRE)) // 2
-        gradient = [
-            [-np.vdot(table, opinions.log_variances) for table in by_logits],
-            [np.vdot(by_disagreement, pool.disagreement), np.vdot(by_own, opinions.log_scales)],
-            blame.sum(axis=0) - shares * (n_rows + by_shifts.sum() * shifts),
-            by_shifts - shares * by_shifts.sum(),
-            (by_variances * pool.variance).sum(axis=0) * scales,
-            *(np.bincount(opinions.branches.ravel(), t.ravel(), n_branches) for t in by_logits),
+        gradient, branches = np.zeros(len(self.parameters)), opinions.branches.ravel()
+        gradient[_PRECISION_POWERS] = [-np.vdot(own, opinions.log_variances) for own in by_logits]
+        gradient[_LOG_DISAGREEMENT] = np.vdot(by_disagreement, pool.disagreement)
+        gradient[_SCALE_POWER] = np.vdot(by_log_variances, opinions.log_scales)
+        by_branches = gradient[len(_CENTRE) :].reshape(2, -1)
+        by_branches[:] = [
+            np.bincount(branches, own.ravel(), by_branches.shape[1]) for own in by_logits
         ]
-        return log_densities.sum() - n_rows * np.log(mean_square), np.concatenate(gradient)
+        return gradient
 
 
 def stack(opinions: Opinions, targets: FloatArray, n_branches: int, floor: float) -> Blend:

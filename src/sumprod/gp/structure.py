@@ -12,11 +12,15 @@ from sumprod.arrays import FloatArray, IntArray
 
 SUM, PRODUCT, EXPERT = range(3)
 _JITTER = 0.5  # λ of algorithm 3
-_LAST_CUT = 1.7  # experts' worth of rows: one cut can finish the job, and still be random
-_SPREAD_ROWS = 128  # enough to choose an input by
+# A region of at most so many experts' rows is cut into two experts; a larger one could not be,
+# except near its middle.
+_LAST_CUT = 1.7
+_SPREAD_ROWS = 128  # that an input's variance is estimated from
 
 
 class Shape(NamedTuple):
+    """The sizes that algorithm 3 takes."""
+
     n_sum_children: int
     n_product_children: int
     expert_size: int
@@ -92,8 +96,8 @@ class Structure:
             elif self.kind[node] == SUM:
                 waiting += [(child, rows) for child in children]
             else:
-                parts = _divide(rows, inputs[rows, self.column[node]], self.upper[children[:-1]])
-                waiting += zip(children, parts, strict=True)
+                values, cuts = inputs[:, self.column[node]][rows], self.upper[children[:-1]]
+                waiting += zip(children, _divide(rows, values, cuts), strict=True)
         return reached
 
     def members(self, inputs: FloatArray) -> list[IntArray]:
@@ -104,12 +108,13 @@ class Structure:
         for expert, parent in enumerate(self.parent[self.experts]):
             rows = reached.get(expert, np.zeros(0, int))
             if self.kind[parent] == PRODUCT:
-                rows = rows[np.argsort(inputs[rows, self.column[parent]], kind="stable")]
+                rows = rows[inputs[:, self.column[parent]][rows].argsort(kind="stable")]
             members.append(rows)
         return members
 
 
 def _divide(rows: IntArray, values: FloatArray, cuts: FloatArray) -> list[IntArray]:
+    """Return the rows up to each cut, then the rest."""
     parts = []
     for cut in cuts:
         below = values <= cut
@@ -119,42 +124,52 @@ def _divide(rows: IntArray, values: FloatArray, cuts: FloatArray) -> list[IntArr
     return [*parts, rows]
 
 
+class _Region(NamedTuple):
+    """Sites that have yet to become a node."""
+
+    parent: int
+    upper: float
+    rows: IntArray
+    depth: int  # layers of sums left
+    may_be_sum: bool
+
+
 def build(
     inputs: FloatArray, branches: Sequence[tuple[FloatArray, Shape]], rng: Generator
 ) -> Structure:
     """Build a random tree over distinct inputs, with a branch for each (length scales, shape)."""
-    nodes: list[tuple[int, int, int, float]] = [(SUM, -1, 0, np.inf)]
+    nodes: list[tuple[int, int, int, float]] = [(SUM, -1, 0, np.inf)]  # as in `Structure`
     for lengths, shape in branches:
-        # A region: its parent, upper end, sites, the sum layers left, and whether a sum is due.
-        everything: IntArray = np.arange(len(inputs))
-        waiting = [(0, np.inf, everything, shape.depth, shape.n_sum_children > 1)]
+        relevance = lengths**-2.0
+        waiting = [_Region(0, np.inf, np.arange(len(inputs)), shape.depth, True)]
         while waiting:
-            parent, upper, rows, depth, is_sum = waiting.pop()
+            parent, upper, rows, depth, may_be_sum = waiting.pop()
             node = len(nodes)
             if len(rows) <= shape.expert_size:
                 nodes.append((EXPERT, parent, 0, upper))
-            elif is_sum:
+            elif may_be_sum and depth > 0 and shape.n_sum_children > 1:
                 nodes.append((SUM, parent, 0, upper))
-                waiting += [(node, np.inf, rows, depth - 1, False)] * shape.n_sum_children
+                waiting += [_Region(node, np.inf, rows, depth - 1, False)] * shape.n_sum_children
             else:
-                column = _choose_column(inputs, rows, lengths, rng)
+                column = _choose_column(inputs, rows, relevance, rng)
                 nodes.append((PRODUCT, parent, column, upper))
-                values = inputs[rows, column]
+                values = inputs[:, column][rows]
                 cuts = _choose_cuts(values, shape, rng)
-                is_sum = depth > 0 and shape.n_sum_children > 1
                 parts = zip([*cuts, np.inf], _divide(rows, values, cuts), strict=True)
-                waiting += [(node, end, part, depth, is_sum) for end, part in parts][::-1]
+                waiting += [_Region(node, end, part, depth, True) for end, part in parts][::-1]
     return Structure(*map(np.array, zip(*nodes, strict=True)))
 
 
-def _choose_column(inputs: FloatArray, rows: IntArray, lengths: FloatArray, rng: Generator) -> int:
-    """Draw an input in proportion to its variance, in units of its length scale."""
-    sample = inputs[rows[:: 1 + len(rows) // _SPREAD_ROWS]]
-    if len(sample) < 2:
-        sample = inputs[rows]
+def _choose_column(
+    inputs: FloatArray, rows: IntArray, relevance: FloatArray, rng: Generator
+) -> int:
+    """Draw an input in proportion to its variance times its relevance."""
+    sample = inputs.take(rows[:: 1 + len(rows) // _SPREAD_ROWS], axis=0)
     sample -= sample[0]  # so that a constant has a variance of exactly 0
-    spread = sample.var(axis=0) / lengths**2
-    running = np.cumsum(spread if spread.any() else sample.any(axis=0))
+    scatter = np.einsum("ij,ij->j", sample, sample) - np.einsum("ij->j", sample) ** 2 / len(sample)
+    running = (np.maximum(scatter, 0) * relevance).cumsum()
+    if not running[-1] > 0:  # The squares underflowed.
+        running = sample.any(axis=0).cumsum()
     return int(running.searchsorted((1 - rng.random()) * running[-1]))
 
 
@@ -168,7 +183,7 @@ def _choose_cuts(values: FloatArray, shape: Shape, rng: Generator) -> FloatArray
         ranks = ranks.clip(size - shape.expert_size, shape.expert_size)
     ordered = np.sort(values)
     steps = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
-    nearest = np.unique(steps[((steps[1:] + steps[:-1]) / 2).searchsorted(ranks)])
+    nearest = np.unique(steps[(steps[1:] + steps[:-1]).searchsorted(2 * ranks)])
     low, high = ordered[nearest - 1], ordered[nearest]
     middle = (low + high) / 2
-    return np.where(middle < high, middle, low)
+    return np.where(middle < high, middle, low)  # Adjacent doubles have no middle.

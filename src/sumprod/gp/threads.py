@@ -1,4 +1,4 @@
-"""Experts use the cores, so BLAS must not."""
+"""Maps over experts. They use all the cores, so BLAS is held to one thread."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -27,7 +27,7 @@ def serial_blas() -> AbstractContextManager[Any]:
 def map_serial(
     function: Callable[[Block], Result], blocks: Sequence[Block], workers: int
 ) -> list[Result]:
-    """Map as `map_blocks` does, inside `serial_blas`: some libraries have a limit a thread."""
+    """Map as `map_blocks` does, inside `serial_blas`. Some builds keep that by thread."""
 
     def limited(block: Block) -> Result:
         with serial_blas():

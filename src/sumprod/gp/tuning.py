@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.gp.ascent import Prior, maximise
-from sumprod.gp.covariance import Covariance, log_bounds
+from sumprod.gp.covariance import Covariance, for_each_log, log_bounds
 from sumprod.gp.evidence import Posterior, infer
 from sumprod.gp.expert import Expert
 from sumprod.gp.sites import Sites
@@ -19,7 +19,7 @@ from sumprod.queries.rows import Runner
 _PRIOR_SPREADS = (3.0, 4.0, 2.0, 1.5)  # of the logs of amplitude, noise, offset and each length
 _TUNING_SPREADS = (1.5, 1.5, 1.0, 0.5)  # of an expert's own, around the shared ones
 _LEFT_OUT = -1e30  # not -inf, which would make NaN of the weights below it
-_NEIGHBOURS = 6
+_NEIGHBOURS = 6  # experts that each one is fine-tuned on, itself included
 _TUNING_STEPS = 15
 
 
@@ -62,10 +62,10 @@ def _terms(
     return np.array(values), np.array(gradients)
 
 
-def first_guess(kernel: int, local: bool, n_inputs: int) -> Covariance:
+def first_guess(kernel: int, own_level: bool, n_inputs: int) -> Covariance:
     """Return the centre of the prior, for standardised inputs and targets."""
     lengths = np.full(n_inputs, np.sqrt(2 * n_inputs))
-    return Covariance(kernel, local, False, np.log([1.0, 0.1, 0.1, *lengths]))
+    return Covariance(kernel, own_level, False, np.log([1.0, 0.1, 0.1, *lengths]))
 
 
 def tune_shared(
@@ -85,7 +85,7 @@ def tune_shared(
 
 def _prior(centre: Covariance, spreads: Sequence[float]) -> Prior:
     n_inputs = len(centre.lengths)
-    return Prior(centre.logs, np.repeat(spreads, [1, 1, 1, n_inputs]), log_bounds(n_inputs))
+    return Prior(centre.logs, for_each_log(spreads, n_inputs), log_bounds(n_inputs))
 
 
 def overlaps(members: Sequence[IntArray], counts: FloatArray) -> csr_array:
@@ -111,15 +111,18 @@ def fine_tune(
         # Overlapping experts repeat rows, which must not count as more evidence.
         weights = weights[closest] / weights[closest].sum()
         parts = [sites.take(members[other]) for other in others[closest]]
-
-        start = shared[expert]
-
-        def objective(logs: FloatArray) -> tuple[float, FloatArray]:
-            values, gradients = _terms(start.at(logs), parts, 1)
-            return weights @ values, weights @ gradients
-
-        prior, n_rows = _prior(start, _TUNING_SPREADS), parts[0].counts.sum()
-        logs, _ = maximise(objective, start.logs, prior, n_rows, _TUNING_STEPS)
-        return start.at(logs)
+        return _tune_own(shared[expert], parts, weights)
 
     return spread_serial(tune, range(len(members)), runner)
+
+
+def _tune_own(start: Covariance, parts: Sequence[Sites], weights: FloatArray) -> Covariance:
+    """Maximise the weighted evidence of an expert's sites, which come first, and of others'."""
+
+    def objective(logs: FloatArray) -> tuple[float, FloatArray]:
+        values, gradients = _terms(start.at(logs), parts, 1)
+        return weights @ values, weights @ gradients
+
+    prior, n_rows = _prior(start, _TUNING_SPREADS), parts[0].counts.sum()
+    logs, _ = maximise(objective, start.logs, prior, n_rows, _TUNING_STEPS)
+    return start.at(logs)

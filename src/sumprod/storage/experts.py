@@ -7,7 +7,8 @@ import numpy as np
 from sumprod.arrays import FloatArray
 from sumprod.gp.committee import Committee
 from sumprod.gp.covariance import KERNELS, Covariance, log_bounds
-from sumprod.gp.features import FARTHEST, Features, Reading
+from sumprod.gp.features import Features
+from sumprod.gp.readings import FARTHEST, Reading
 from sumprod.gp.regression import Regression
 from sumprod.gp.settings import MAX_EXPERT_SIZE, MAX_MEMBERSHIPS, MAX_NODES, MAX_SLOTS, WEIGHTINGS
 from sumprod.gp.sites import Sites
@@ -19,7 +20,7 @@ from sumprod.storage.domains import MAX_COUNT
 from sumprod.storage.records import plain, require, typed
 from sumprod.table.schema import Name, Schema
 
-_MOST = 1e100
+_MOST = 1e100  # Sums of such numbers do not overflow.
 
 
 class Regressions(NamedTuple):
@@ -55,9 +56,18 @@ def pack_regressions(regressions: Regressions) -> tuple[Any, dict[str, np.ndarra
     for index, (name, fit) in enumerate(zip(regressions.names, regressions.fits, strict=True)):
         committee = fit.committee
         sites, tree, covariances = committee.sites, committee.structure, committee.covariances
-        sizes = len(sites.means), len(tree.kind), len(covariances)
-        choices = fit.weights, fit.blend, covariances[0].own_scale
-        outlines.append(_Outline(name, fit.features, fit.target, *choices, *sizes))
+        outline = _Outline(
+            name=name,
+            features=fit.features,
+            target=fit.target,
+            weights=fit.weights,
+            blend=fit.blend,
+            local_scale=covariances[0].own_scale,
+            n_sites=len(sites.means),
+            n_nodes=len(tree.kind),
+            n_covariances=len(covariances),
+        )
+        outlines.append(outline)
         members = sites._asdict() | {
             "kind": tree.kind,
             "parent": tree.parent,
@@ -76,24 +86,23 @@ def unpack_regressions(stored: Any, archive: Archive, schema: Schema, budget: fl
     """Invert `pack_regressions`, trusting nothing. `budget` is the bytes of factors to keep."""
     outlines, is_flat = typed(_Outlines, stored, "fit")
     require(len(outlines) == 1 if is_flat else outlines, "the number of targets")
-    fits = []
-    for index, outline in enumerate(outlines):
-        _check_outline(outline, schema)
-        folder = f"targets/{index}"
-        committee = _read_committee(archive, folder, outline, budget / len(outlines))
-        _check_blend(outline, len(committee.structure.levels[0]))
-        evidence = archive.floats(f"{folder}/log_evidence", len(committee.sizes), -_MOST, _MOST)
-        fits.append(
-            Regression(
-                outline.features,
-                outline.target,
-                committee,
-                evidence,
-                outline.weights,
-                outline.blend,
-            )
-        )
+    fits = [
+        _read_regression(archive, f"targets/{index}", outline, schema, budget / len(outlines))
+        for index, outline in enumerate(outlines)
+    ]
     return Regressions(fits, [outline.name for outline in outlines], is_flat)
+
+
+def _read_regression(
+    archive: Archive, folder: str, outline: _Outline, schema: Schema, budget: float
+) -> Regression:
+    _check_outline(outline, schema)
+    committee = _read_committee(archive, folder, outline, budget)
+    _check_blend(outline, len(committee.structure.children[0]))
+    evidence = archive.floats(f"{folder}/log_evidence", len(committee.sizes), -_MOST, _MOST)
+    return Regression(
+        outline.features, outline.target, committee, evidence, outline.weights, outline.blend
+    )
 
 
 def _check_outline(outline: _Outline, schema: Schema) -> None:
@@ -165,10 +174,8 @@ def _read_structure(archive: Archive, folder: str, n_nodes: int, width: int) -> 
     parent = archive.integers(f"{folder}/parent", n_nodes, -1, n_nodes)
     is_tree = (parent < np.arange(n_nodes)).all() and (parent[1:] >= 0).all() and kind[0] == SUM
     require(is_tree, "the tree")
-    require(
-        ((np.bincount(parent[1:], minlength=n_nodes) == 0) == (kind == EXPERT)).all(), "the tree"
-    )
+    is_childless = np.bincount(parent[1:], minlength=n_nodes) == 0
+    require((is_childless == (kind == EXPERT)).all(), "the tree")
     column = archive.integers(f"{folder}/column", n_nodes, 0, width - 1)
-    return Structure(
-        kind, parent, column, archive.floats(f"{folder}/upper", n_nodes, -_MOST, np.inf)
-    )
+    upper = archive.floats(f"{folder}/upper", n_nodes, -_MOST, np.inf)
+    return Structure(kind, parent, column, upper)
