@@ -6,11 +6,14 @@ from numpy.typing import NDArray
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.blocks import split
 
+_BLOCK_CELLS = 2**16  # They stay in cache from one step to the next.
+
 
 def row_hashes(cells: FloatArray) -> NDArray[np.uint64]:
+    """Return a hash of each row: cells are scrambled with their column's salt, and then added."""
     salts = np.asarray(np.random.PCG64(0).random_raw(cells.shape[1])) | np.uint64(1)
     hashes = np.empty(len(cells), np.uint64)
-    for block in split(len(cells), max(2**16 // cells.shape[1], 1)):
+    for block in split(len(cells), max(_BLOCK_CELLS // cells.shape[1], 1)):
         # Zeros of either sign are equal, and so are all gaps.
         bits = np.fmin(cells[block] + 0.0, np.inf).view(np.uint64)
         bits = (bits ^ bits >> 32) * salts + salts

@@ -20,7 +20,7 @@ def read(tmp_path):
     """Save text as a file and read it."""
 
     def read(text, **options):
-        path = tmp_path / "table.csv"
+        path = tmp_path / ("table.csv.gz" if text[:2] == b"\x1f\x8b" else "table.csv")
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return read_table(path, **options)
 

@@ -10,7 +10,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from sumprod.errors import SumprodWarning
+from sumprod.errors import SumprodError, SumprodWarning
 from sumprod.table.decode import decode_column, fill, like, new_table
 from sumprod.table.encode import encode
 from sumprod.table.infer import infer_schema
@@ -162,6 +162,41 @@ def test_decoded_values_are_rounded_to_the_column():
     assert decode_column(schema["zoned"], np.array([evening]))[0] == COMPLETE["zoned"].iloc[1]
     far = decode_column(schema["time"], np.array([1e30, nan]))
     assert np.isnat(far).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Vienna"])
+@pytest.mark.parametrize("step", ["MS", "ME"])
+def test_months_are_equally_long_and_new_dates_keep_to_them(step, zone):
+    table = pd.DataFrame({"month": pd.date_range("1969-10-01", periods=700, freq=step, tz=zone)})
+    schema = infer_schema(table)
+    values = encode(table, schema)
+    assert np.ptp(np.diff(values[:, 0])) == 0
+    for days in (-12, 12):
+        assert_frame_equal(new_table(schema, values + days * 86400), table)
+    assert pd.isna(decode_column(schema["month"], np.array([nan]))).all()
+
+
+@pytest.mark.parametrize("dtype", [float, "Int64", object, str])
+def test_packed_dates_stay_packed(dtype):
+    complete = pd.DataFrame({"day": [20240131, 20240229, 20231231, 20240115]}).astype(dtype)
+    table = complete.mask(complete == complete.iloc[3])
+    schema = infer_schema(complete)
+    values = encode(complete, schema)
+    assert_array_equal(encode(pd.DataFrame({"day": ["2024-01-31"]}), schema), values[:1])
+    assert new_table(schema, values + 86400)["day"].tolist()[:3] == [20240201, 20240301, 20240101]
+    assert_frame_equal(fill(table, schema, values), complete)
+    with pytest.raises(SumprodError, match="20240230 in row 0"):
+        encode(pd.DataFrame({"day": [20240230]}), schema)
+
+
+def test_fill_keeps_what_describes_a_frame_and_shares_no_memory():
+    table = pd.DataFrame({"a": [1.5, nan, 3, 4], "b": [1.5, 2, 3, 4], "c": list("xyzx")})
+    table = table.astype({"c": object}).rename_axis(index="row", columns="name")
+    table.attrs["source"] = "survey"
+    filled = fill(table, infer_schema(table), np.ones((4, 3)))
+    assert_frame_equal(filled, table.fillna(1.0))
+    filled.iloc[0] = [0, 0, "new"]
+    assert filled.attrs == table.attrs and table.iloc[0].tolist() == [1.5, 1.5, "x"]
 
 
 def test_like():

@@ -149,10 +149,17 @@ def test_one_bad_value(name, value, message):
         encode_value(SCHEMA[name], value)
 
 
-def test_a_known_level_in_another_case_draws_a_warning():
-    schema = infer_schema(TABLE[["species"]])
-    with pytest.warns(SumprodWarning, match="the model knows 'Gentoo'"):
-        assert encode(pd.DataFrame({"species": ["gentoo"]}), schema).item() == 3
+def test_levels_and_names_match_in_another_case():
+    shouted = TABLE.assign(species=TABLE["species"].str.upper()).drop(columns="same")
+    assert_array_equal(encode(shouted.rename(columns=str.title), SCHEMA), ENCODED)
+
+
+def test_case_matters_where_it_alone_tells_two_apart():
+    fitted = pd.DataFrame({"x": ["AA", "Aa", "b"], "X": [1.5, 2, 3]})
+    with pytest.warns(SumprodWarning, match="both 'AA' and 'Aa'"):
+        schema = infer_schema(fitted)
+    matrix = encode(pd.DataFrame({"x": ["Aa", "aa", "B"]}), schema, optional=["X"])
+    assert_array_equal(matrix, [[1, nan], [3, nan], [2, nan]])
 
 
 def test_a_gap_among_percentages_is_filled_with_a_percentage():

@@ -185,7 +185,39 @@ def test_postcodes_are_categories(name):
     assert (column.kind, column.levels) == ("category", (10001, 60614, 94110))
 
 
-def test_dates_packed_into_numbers_draw_a_warning():
-    with pytest.warns(SumprodWarning, match="dates written as 20240131"):
-        column_of([20240131, 20240201, 20231225])
-    assert column_of([20240131, 20240250, 20231225]).kind == "integer"
+def test_dates_packed_into_numbers_are_dates():
+    assert column_of([20240131, 20240229, 20231225], name="date_id").kind == "datetime"
+    assert column_of([20240131, 20230229, 20231225]).kind == "integer"
+    assert column_of([20240131, 20240131], "datetime").packed
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ("<5", "5", "6", "10+"),
+        ("Under 18", "18-24", "25 to 64", "65 or more"),
+        ("0-4", "5-9", "10-14"),
+    ],
+)
+def test_ranges_are_in_order(levels):
+    column = column_of(sorted(levels) * 3)
+    assert (column.kind, column.levels) == ("ordinal", levels)
+
+
+@pytest.mark.parametrize("levels", [["1-0", "2-1", "0-0"], ["1-3", "2-4", "0-5"]])
+def test_scores_are_no_ranges(levels):
+    assert column_of(levels * 3).kind == "category"
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "ceiling"),
+    [
+        ("humidity (%)", [20, 55, 99], 100),
+        ("voteShare", [0.2, 0.5, 0.9], 1),
+        ("share_price", [0.2, 0.5, 0.9], None),
+        ("pct_change", [-2, 5, 9], None),
+        ("percent_of_target", [80, 95, 120], None),
+    ],
+)
+def test_parts_of_a_whole_have_a_ceiling(name, cells, ceiling):
+    assert column_of(cells, name=name).ceiling == ceiling

@@ -162,6 +162,7 @@ def test_further_spellings_of_missing(read, either_size):
     table = read("a;b;c\n" + "-200,0;-200;refused\n1,5;3;x\n" * 40, missing=[-200, "refused"])
     assert table.iloc[0].isna().all()
     assert table.iloc[1].tolist() == [1.5, 3, "x"]
+    assert read("a\n-200\n3\n", missing=np.int64(-200))["a"].isna().tolist() == [True, False]
 
 
 def test_ambiguous_dates_need_an_option_or_another_column(read):

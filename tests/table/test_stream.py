@@ -115,7 +115,7 @@ def test_levels_of_a_schema_stay_text(save):
     ids=range(7),
 )
 def test_faults_are_those_of_read_table_and_come_before_any_batch(save, either_size, text):
-    path = save(text)
+    path = save(text, "table.csv.gz" if text[:2] == b"\x1f\x8b" else "table.csv")
     with pytest.raises(SumprodError) as whole:
         read_table(path)
     with pytest.raises(SumprodError) as streamed:
@@ -134,7 +134,7 @@ def test_rows_left_out_are_reported_once(save, either_size):
 
 
 def test_other_forms_of_text(save, either_size):
-    assert_streams_as(CLEAN, save(gzip.compress(spell().encode())))
+    assert_streams_as(CLEAN, save(gzip.compress(spell().encode()), "table.csv.gz"))
     assert_streams_as(CLEAN, save(spell().encode("utf-16")), encoding="utf-16")
     assert_streams_as(pd.concat([CLEAN, CLEAN], ignore_index=True), save(spell() * 2))
     assert_streams_as(pd.DataFrame({"a": [1, np.nan] * 99 + [2]}), save("a\n" + "1\n\n" * 99 + "2"))
@@ -177,7 +177,10 @@ def test_parquet_dtypes_do_not_depend_on_the_batch(save, missing):
         "x": pl.Series(late(0.5, -200.0), dtype=pl.Float32),
     }
     path = save(columns, "table.parquet")
-    assert_streams_as(read_table(path, missing=missing), path, 1500, missing=missing)
+    whole = read_table(path, missing=missing)
+    assert_streams_as(whole, path, 1500, missing=missing)
+    assert whole["account"][0] == 2**60 + 1
+    assert whole[["coded", "account", "x"]].isna().sum().tolist() == [1 if missing else 0] * 3
 
 
 def test_a_folder_of_text_is_one_table(save, tmp_path):
@@ -228,8 +231,22 @@ def test_files_that_disagree(save, tmp_path, files, message):
 
 def test_ctrl_c_inside_duckdb_is_still_ctrl_c(heeds_ctrl_c):
     with pytest.raises(KeyboardInterrupt), database.connection() as connection:
+        connection.execute("SET threads = 1")  # DuckDB may not look up while another has the task.
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
-        connection.execute("SELECT sum(hash(range)) FROM range(5_000_000_000)").fetchall()
+        connection.execute("SELECT sum(hash(range)) FROM range(1_000_000_000)").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seperator": ";"}, "Did you mean 'separator'"),
+        ({"skip_rows": "2"}, "skip_rows must be a whole number"),
+        ({"day_first": "no"}, "day_first must be True or False"),
+    ],
+)
+def test_bad_options_are_named(save, options, message):
+    with pytest.raises(SumprodError, match=message):
+        open_table(save(spell()), **options)
 
 
 def test_paths_are_told_from_tables(save):

@@ -110,7 +110,7 @@ def in_batches(table, size):
 @pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "parquet", "xlsx"])
 def test_a_file_does_not_depend_on_its_batches(tmp_path, suffix):
     table = TABLE.assign(
-        late=pd.to_datetime(["2024-01-02 00:00"] * 4 + ["2024-01-02 10:30"]).as_unit("us"),
+        late=pd.to_datetime(["2024-01-02 10:30"] + ["2024-01-02 00:00"] * 4).as_unit("us"),
         small=np.float32([123456792, -0.0, 1, 2, 0.1]),
         mixed=pd.Series([True, False, 2.5, None, "x"], dtype=object),
         sparse=pd.Series([None, None, None, None, 7], dtype=object),
@@ -122,6 +122,24 @@ def test_a_file_does_not_depend_on_its_batches(tmp_path, suffix):
         assert_frame_equal(read_table(batched), read_table(whole), check_exact=True)
         assert suffix in ("parquet", "xlsx") or batched.read_bytes() == whole.read_bytes()
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_time_after_a_batch_of_dates_is_kept(tmp_path):
+    times = pd.to_datetime(["2024-01-02 00:00", "2024-01-02 10:30"]).as_unit("us")
+    write_batches(in_batches(table := pd.DataFrame({"t": times}), 1), tmp_path / "t.csv")
+    assert_frame_equal(read_table(tmp_path / "t.csv"), table)
+
+
+def test_parquet_columns_are_never_renamed(tmp_path):
+    with pytest.raises(SumprodError, match="'a' and 'A' differ only in case"):
+        write_table(pd.DataFrame({"a": [1], "A": [2]}), tmp_path / "t.parquet")
+
+
+def test_the_home_folder_is_found_as_in_reading(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_table(TABLE, "~/t.csv")
+    with pytest.raises(SumprodError, match="is an input"):
+        write_table(open_table("~/t.csv"), "~/t.csv")
 
 
 def test_a_later_batch_may_need_a_wider_type(tmp_path):

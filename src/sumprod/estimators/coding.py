@@ -17,6 +17,7 @@ from sumprod.queries.evidence import Evidence
 from sumprod.table.decode import decode_column, fill, new_table
 from sumprod.table.encode import encode, encode_value, locate
 from sumprod.table.frames import as_frame
+from sumprod.table.levels import plain_level
 from sumprod.table.schema import Column, Schema
 
 _FLAG = Column("is missing", "binary", (0, 1))
@@ -103,10 +104,10 @@ def warn_of_extrapolation(schema: Schema, circuit: Circuit, given: Evidence) -> 
         margin = _EXTRAPOLATION * (greatest - least)
         if leaves.is_stray(x)[0] or not least - margin <= x[0] <= greatest + margin:
             column = schema.modelled[position]
-            seen = decode_column(column, np.array(leaves.axis.seen))
+            first, last = map(plain_level, decode_column(column, np.array(leaves.axis.seen)))
             warnings.warn(
-                f"The value given for {column.name!r} is unlike any fitted ({seen[0]} to "
-                f"{seen[1]}). The model does not extrapolate: it falls back on the whole table.",
+                f"The value given for {column.name!r} is unlike any fitted ({first} to {last}). "
+                "The model does not extrapolate: the answer is vague, and says little about it.",
                 SumprodWarning,
                 stacklevel=4,
             )

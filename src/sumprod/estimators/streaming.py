@@ -35,7 +35,7 @@ class Stream:
     def __init__(self, model: Model, table: TableFile) -> None:
         self.model, self.table = model, table
         self._warned: set[Hashable] = set()
-        self._only_batch: list[pd.DataFrame] = []
+        self._only_batch: list[pd.DataFrame] = []  # A small table is read once for all passes.
 
     def answers(self, query: Query[Answer], label: str) -> Iterator[Answer]:
         """Yield the answer for each batch."""
@@ -45,7 +45,7 @@ class Stream:
             quiet = without_progress(self.model)
             for batch in self._only_batch or self.table.batches(size):
                 is_all = len(batch) == n_rows
-                self._only_batch = [batch] * is_all
+                self._only_batch = [batch] if is_all else []
                 with within_file(int(batch.index[0]) if n_rows else 0, self._warned):
                     answer = query(self.model if is_all else quiet, batch)
                 yield answer

@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+# DuckDB plans a query in time quadratic in the number of its expressions.
+MAX_EXPRESSIONS = 64
 _VECTOR_ROWS = 2048
 # Each thread holds a row group or a buffer of text, and a few already outrun any model.
 _MAX_STREAMING_THREADS = 4

@@ -1,19 +1,13 @@
-"""Dates as people write them, and the time axis on which they are modelled."""
+"""Dates as people write them."""
 
 import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-
-from sumprod.arrays import FloatArray
-
-# The precisions that dates are rounded to, coarsest first, as pandas names them.
-STEPS = ("D", "min", "s", "us")
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?\s?(?:Z|[-+][\d:]{2,5})?)?")
 _OFFSET = re.compile(r":\d\d(?:\.\d+)?\s?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$")
@@ -48,6 +42,7 @@ _TIMES = [
     ),
 ]
 _MAX_PATTERNS = 8
+_PACKED_RANGE = (1900_01_01, 2100_12_31)
 
 
 class Dates(NamedTuple):
@@ -91,7 +86,7 @@ def parse_dates(texts: Sequence[str], day_first: bool) -> Dates:
         first = int(pending.argmax())
         pattern = _pattern_of(texts[first], day_first)
         if _ISO.fullmatch(texts[first]):
-            chosen = pending & np.array([text[4] == "-" if text[4:] else False for text in texts])
+            chosen = pending & np.array([text[4:5] == "-" for text in texts])
             reader: str | None = "ISO8601"
         else:
             chosen, reader = pending, pattern
@@ -115,57 +110,25 @@ def offset_of(text: str) -> str:
     return match[1] if (match := _OFFSET.search(text)) else ""
 
 
-def to_seconds(times: pd.DatetimeIndex, zone: str) -> FloatArray:
-    """Return seconds since 1970: UTC for a column with a zone, else the time on the clock."""
-    if zone and times.tz is None:
-        times = _localize(times, zone)
-    clock = times.tz_convert(None) if zone else times.tz_localize(None)
-    return np.asarray((clock.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+def are_packed_dates(values: np.ndarray) -> bool:
+    """Whether every number is a date such as 20240131. Of others as large, one in 27 is."""
+    first, last = _PACKED_RANGE
+    is_in_range = len(values) > 0 and first <= float(values.min()) <= float(values.max()) <= last
+    return is_in_range and not unpack_dates(pd.unique(values)).hasnans
 
 
-def from_seconds(seconds: FloatArray, zone: str, step: str, unit: str = "us") -> pd.DatetimeIndex:
-    """Invert `to_seconds`, rounding to `step` and keeping to the years that `unit` can hold."""
-    first, last = (-9.2e9, 9.2e9) if unit == "ns" else (-6.2e10, 2.53e11)
-    ticks = np.rint(np.clip(seconds, first, last) * 1e6)
-    times = pd.DatetimeIndex(ticks.astype("datetime64[us]"))
-    if not zone:
-        times = times.round(step)
-    elif step == "D":  # Midnight is a time on the local clock.
-        local = times.tz_localize("UTC").tz_convert(zone).tz_localize(None)
-        times = _localize(local.round(step), zone)
-    else:
-        times = times.round(step).tz_localize("UTC").tz_convert(zone)
-    precision: Any = unit
-    return times.as_unit(precision)
+def unpack_dates(values: np.ndarray) -> pd.DatetimeIndex:
+    """Return the date of each number such as 20240131, and NaT for any other."""
+    has_eight_digits = (values >= 1e7) & (values < 1e8) & (np.floor(values) == values)
+    whole = np.where(has_eight_digits, values, 0).astype(np.int64)
+    year, month, day = whole // 10_000, whole // 100 % 100, whole % 100
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    days = months + (day - 1).astype("timedelta64[D]")
+    is_date = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
+    return pd.DatetimeIndex(np.where(is_date, days, np.datetime64("NaT", "us")))
 
 
-def _localize(times: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
-    summer = np.ones(len(times), dtype=bool)
-    return times.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
-
-
-def step_of(times: pd.DatetimeIndex) -> str:
-    """Return the coarsest of `STEPS` that loses nothing."""
-    clock = times.dropna().tz_localize(None).to_numpy()
-    for step, unit in zip(STEPS, ("D", "m", "s"), strict=False):
-        if all((part == part.astype(f"datetime64[{unit}]")).all() for part in (clock[:64], clock)):
-            return step
-    return STEPS[-1]
-
-
-def zone_of(times: pd.DatetimeIndex) -> str:
-    """Return the name of the time zone: empty for none, and UTC for one with no portable name."""
-    if times.tz is None:
-        return ""
-    return str(times.tz) if is_zone(str(times.tz)) else "UTC"
-
-
-def is_zone(name: str) -> bool:
-    """Whether `name` is a fixed offset or a zone in the IANA database."""
-    if re.fullmatch(r"UTC(?:[-+](?:[01]\d|2[0-3]):[0-5]\d)?", name):
-        return True
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        return False
-    return True
+def pack_dates(times: pd.Series) -> pd.Series:
+    """Invert `unpack_dates`."""
+    numbers = times.dt.year * 10_000 + times.dt.month * 100 + times.dt.day
+    return numbers if numbers.hasnans else numbers.astype(np.int64)

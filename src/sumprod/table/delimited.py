@@ -4,34 +4,27 @@ Python's `csv` reads small files, and large ones that are irregular: it knows th
 fault. DuckDB reads the rest, and converts the columns that hold only plain numbers or dates.
 """
 
+import codecs
 import csv
 import gzip
-import io
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, TypeVar
 
-import pandas as pd
+import numpy as np
 
 from sumprod.errors import SumprodError
 from sumprod.table.grid import columns_of, lay_out, note_units, report
 from sumprod.table.layout import Layout, filled, find_layout, find_separator
-from sumprod.table.scan import IrregularError, Scan, Source, plan_scan
+from sumprod.table.options import Options
+from sumprod.table.scan import IrregularError, RegularFile, Scan, plan_scan
 
 Found = TypeVar("Found")
 HEAD_CHARACTERS = 1 << 18
+_HEAD_LINES = 50
 _MAX_CELL_CHARACTERS = 1 << 26
-
-
-class Dialect(NamedTuple):
-    """What the user said about a file's form. None is to be found out."""
-
-    separator: str | None = None
-    header: bool | None = None
-    skip_rows: int | None = None
-    encoding: str = "utf-8"
 
 
 class TextFile:
@@ -39,24 +32,23 @@ class TextFile:
 
     layout: Layout
 
-    def __init__(self, path: Path, name: str, dialect: Dialect, convert: bool, is_part: bool):
+    def __init__(self, path: Path, name: str, options: Options, is_part: bool) -> None:
         """A part of a folder is scanned however small, so that all parts convert alike."""
-        self.path, self.name, self._dialect = path, name, dialect
-        self._is_utf8 = dialect.encoding.lower() in ("utf-8", "utf8", "utf-8-sig")
-        with path.open("rb") as raw:
-            self._is_gzip = raw.read(2) == b"\x1f\x8b"
+        self.path, self.name, self._options = path, name, options
+        self._is_utf8 = codecs.lookup(options.encoding).name in ("utf-8", "utf-8-sig")
+        self._is_gzip = name.lower().endswith(".gz")
         csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
         with self._opened() as text:
             head = text.readlines(HEAD_CHARACTERS)
-            while len(head) < 50 and (line := text.readline()):
+            while len(head) < _HEAD_LINES and (line := text.readline()):
                 head.append(line)
             if any("\0" in line for line in head):
                 raise UnicodeError
             is_cut = bool(text.readline())
-        self.separator = dialect.separator or find_separator(head)
+        self.separator = options.separator or find_separator(head)
         self._notes: list[str] = []
         may_scan = (is_cut or is_part) and self._is_utf8 and self.separator != " "
-        self._scan = self._plan(head, is_cut, convert) if may_scan else None
+        self._scan = self._plan(head, is_cut) if may_scan else None
 
     @property
     def decimal(self) -> str | None:
@@ -68,7 +60,7 @@ class TextFile:
         self._scan = self._scan and self._scan.with_text(positions)
 
     def first_pass(
-        self, gather: Callable[[Iterator[list[pd.Series]]], Found], n_cells: int | None
+        self, gather: Callable[[Iterator[list[np.ndarray]]], Found], n_cells: int | None
     ) -> Found:
         """Gather the chunks, starting again in a slower way each time that one way fails."""
         while True:
@@ -82,45 +74,46 @@ class TextFile:
         """Warn of the rows that the last pass left out or found short."""
         report(self._notes)
 
-    def chunks(self, n_cells: int | None) -> Iterator[list[pd.Series]]:
+    def chunks(self, n_cells: int | None) -> Iterator[list[np.ndarray]]:
         """Yield the columns whole, or about `n_cells` at a time, and at least once."""
         if self._scan:
             yield from self._scan.chunks(n_cells and max(1, n_cells // self.layout.width))
             return
         with self._opened() as text:
             lines = _split(self.name, text, self.separator, complete=True)
-            header, skip_rows = self._dialect.header, self._dialect.skip_rows
+            header, skip_rows = self._options.header, self._options.skip_rows
             self.layout, rows = lay_out(self.name, lines, header, skip_rows)
             n_rows, self._notes = n_cells and max(1, n_cells // self.layout.width), []
             yield from columns_of(self.name, rows, self.layout, n_rows, self._notes)
 
-    def _plan(self, head: Sequence[str], is_cut: bool, convert: bool) -> Scan | None:
+    def _plan(self, head: Sequence[str], is_cut: bool) -> Scan | None:
         lines = list(_split(self.name, head, self.separator, complete=False))
         # The last row of the head may be cut off inside quotes.
         rows = [row for _, row in (lines[:-1] if is_cut else lines)]
-        if not any(map(filled, rows[self._dialect.skip_rows or 0 :])):
+        if not any(map(filled, rows[self._options.skip_rows or 0 :])):
             return None
-        self.layout = layout = find_layout(rows, self._dialect.header, self._dialect.skip_rows)
+        self.layout = layout = find_layout(rows, self._options.header, self._options.skip_rows)
         first_line = lines[layout.start][0] if layout.start < len(lines) else len(head) + 1
         if layout.width == 1 or first_line != layout.start + 1:
             return None
         self._notes = note_units(self.name, lines, layout)
-        source = Source(self.path, self.separator, layout, self._is_gzip)
-        return plan_scan(source, rows[layout.start :], convert)
+        file = RegularFile(self.path, self.separator, layout, self._is_gzip)
+        convert = not self._options.verbatim and self._options.decimal != ","
+        return plan_scan(file, rows[layout.start :], convert)
 
     @contextmanager
     def _opened(self) -> Iterator[IO[str]]:
-        encoding = self._dialect.encoding
+        encoding = self._options.encoding
+        opener: Any = gzip.open if self._is_gzip else open
+        codec = "utf-8-sig" if self._is_utf8 else encoding
         try:
-            with self.path.open("rb") as raw:
-                stream: Any = gzip.GzipFile(fileobj=raw) if self._is_gzip else raw
-                codec = "utf-8-sig" if self._is_utf8 else encoding
-                with io.TextIOWrapper(stream, codec, newline="") as text:
-                    yield text
+            with opener(self.path, "rt", encoding=codec, newline="") as text:
+                yield text
         except UnicodeError:
             raise SumprodError(
                 f"{self.name} is not {encoding} text. Save it as UTF-8, or name its encoding, "
-                "such as encoding='cp1252' or encoding='utf-16'."
+                "such as encoding='cp1252' or encoding='utf-16'. If it is gzipped, end its name in "
+                ".gz."
             ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise SumprodError(

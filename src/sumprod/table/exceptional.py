@@ -8,10 +8,10 @@ import pandas as pd
 from sumprod.arrays import IntArray
 from sumprod.table.encode import encode_series, spelling_of
 from sumprod.table.frames import as_frame
+from sumprod.table.identifiers import LONGEST_MEASURED_RUN
 from sumprod.table.schema import MAX_LEVELS, Column, Name, Schema
 
 _FEW_NUMBERS = 64  # distinct values; a number with more is known by its extremes
-_LONGEST_MEASURED_RUN = 500  # as in `is_numeric_identifier`
 
 
 class Watch(NamedTuple):
@@ -29,13 +29,15 @@ def watches(sample: Any, schema: Schema) -> list[Watch | None]:
         if column.kind == "ignore" and column.note not in ("constant", "empty"):
             found.append(None)
             continue
-        known = pd.Index(frame.series(position).unique(), dtype=object)
+        series = frame.series(position)
+        known = pd.Index(series.unique(), dtype=object)
         if column.levels or column.kind == "ignore":
-            is_number = frame.series(position).dtype.kind in "fmM" and column.kind == "ignore"
+            is_number = series.dtype.kind in "fmM" and column.kind == "ignore"
             found.append(Watch(column, known, _FEW_NUMBERS if is_number else MAX_LEVELS + 1))
+        elif len(known) <= _FEW_NUMBERS:
+            found.append(Watch(column, known, _FEW_NUMBERS))
         else:
-            few = len(known) <= _FEW_NUMBERS
-            found.append(Watch(column, known[: few * len(known)], few * _FEW_NUMBERS))
+            found.append(Watch(column, known[:0], 0))
     return found
 
 
@@ -70,7 +72,7 @@ def exceptional_rows(table: Any, watched: list[Watch | None]) -> IntArray:
 def row_counters(sample: Any, schema: Schema, n_rows: int) -> list[Name]:
     """Return the columns that number the table's rows. The sample has their extremes."""
     frame, found = as_frame(sample), []
-    for position, column in enumerate(schema.columns if n_rows > _LONGEST_MEASURED_RUN else ()):
+    for position, column in enumerate(schema.columns if n_rows > LONGEST_MEASURED_RUN else ()):
         if column.kind == "integer":
             x = encode_series(column, frame.series(position), spelling_of(frame))
             if np.ptp(x) + 1 == n_rows and len(np.unique(x)) == len(x):

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from sumprod.table import database
+from sumprod.table.frames import side_by_side
 from sumprod.table.numerals import EXACT_LIMIT, is_whole
 
+Batch = list[pd.Series]  # The columns of some rows.
 # A column as DuckDB can scan it, and the SQL to select it with.
 Prepared = tuple[pd.Series, str]
 
@@ -27,7 +29,7 @@ def for_parquet(column: pd.Series) -> Prepared:
 
 
 def for_text(column: pd.Series, as_days: bool) -> Prepared:
-    """Spell each cell in a way that depends on no other cell."""
+    """Spell each cell in a way that depends on no other; `as_days` leaves out 00:00:00."""
     column = _plain(column)
     if column.dtype.kind == "f":
         if is_whole(column.to_numpy(dtype=np.float64, na_value=np.nan)):
@@ -37,7 +39,8 @@ def for_text(column: pd.Series, as_days: bool) -> Prepared:
     if column.dtype.kind == "M":
         if column.dt.tz is not None:
             return _as_text(column)
-        return column, "{0}::DATE" if as_days else "{0}"
+        as_day = "CASE WHEN {0} = {0}::DATE THEN {0}::DATE::VARCHAR ELSE {0}::VARCHAR END"
+        return column, as_day if as_days else "{0}"
     if column.dtype.kind == "m":
         return for_text(column.dt.total_seconds(), as_days)
     return _as_text(column) if column.dtype.kind == "O" else (column, "{0}")
@@ -60,7 +63,7 @@ def _spelled(cell: Any) -> str:
 
 def selection(connection: Any, columns: Sequence[Prepared], names: Sequence[str]) -> str:
     """Return a query for the columns under these names. It holds until the next such query."""
-    frame = pd.DataFrame({f"c{i}": cells for i, (cells, _) in enumerate(columns)}, copy=False)
+    frame = side_by_side({f"c{i}": cells for i, (cells, _) in enumerate(columns)})
     connection.register("cells", frame)
     selected = (
         f"{sql.format(f'c{i}')} AS {database.identifier(name)}"

@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,6 +13,7 @@ import pandas as pd
 
 from sumprod.errors import SumprodError
 from sumprod.table import columnar
+from sumprod.table.cells import array_of, series_of
 from sumprod.table.schema import Library, Name, name_key
 
 
@@ -33,44 +35,62 @@ class Frame:
         if self.library == "arrow":
             return columnar.from_arrow(self.native.column(position))
         if self.library == "pandas":
-            series = self.native.iloc[:, position]
+            series = self._pandas_columns[position]
             if isinstance(series.dtype, pd.ArrowDtype):
                 return columnar.from_arrow(series.array.__arrow_array__())
             return series.sparse.to_dense() if isinstance(series.dtype, pd.SparseDtype) else series
-        cells = self.native[:, position]
-        return pd.Series(cells, dtype=object if cells.dtype == object else None, copy=False)
+        return series_of(self.native[:, position])
+
+    @cached_property
+    def _pandas_columns(self) -> list[pd.Series]:
+        return [series for _, series in self.native.items()]  # `iloc` takes three times as long.
 
     def replaced(self, columns: Mapping[int, pd.Series]) -> Any:
         """Return a copy with these columns in place of its own, in their dtypes if they fit."""
         if self.library == "numpy":
-            array = self.native.astype(
-                object if self.native.dtype.kind in "US" else self.native.dtype
-            )
-            if array.dtype.kind not in "mM" and any(
-                s.dtype != array.dtype for s in columns.values()
-            ):
-                array = array.astype(object)
-            for position, series in columns.items():
-                array[:, position] = series.to_numpy(dtype=array.dtype)
-            return array.astype(str) if self.native.dtype.kind == "U" else array
+            return _replace_in_array(self.native, columns)
         if self.library == "polars":
             return columnar.replace_in_polars(self.native, columns)
         if self.library == "arrow":
             return columnar.replace_in_arrow(self.native, columns)
-        table, dtypes = self.native.copy(), self.native.dtypes.tolist()
+        if not columns:
+            return self.native.copy()
+        # Setting the columns one by one would take time quadratic in their number.
+        every = dict(enumerate(self._pandas_columns))
         for position, series in columns.items():
-            dtype = dtypes[position]
-            if isinstance(dtype, pd.ArrowDtype):
+            if isinstance(dtype := every[position].dtype, pd.ArrowDtype):
                 cells = columnar.to_arrow(series, dtype.pyarrow_dtype)
                 series = pd.Series(pd.arrays.ArrowExtensionArray(cells))
-            table.isetitem(position, series.set_axis(table.index))
-        return table
+            every[position] = series
+        table = self.native._constructor(_unindexed(every), copy=True)  # A subclass stays one.
+        table.index, table.columns = self.native.index, self.native.columns
+        return table.__finalize__(self.native)
+
+
+def side_by_side(columns: Mapping[Any, pd.Series]) -> pd.DataFrame:
+    """Return a pandas table that shares these columns' memory, and ignores their indexes."""
+    return pd.DataFrame(_unindexed(columns), copy=False)
+
+
+def _unindexed(columns: Mapping[Any, pd.Series]) -> dict[Any, Any]:
+    """Return columns that pandas will put side by side without aligning or converting them."""
+    arrays = {name: array_of(series) for name, series in columns.items()}
+    return {name: series_of(a) if a.dtype == object else a for name, a in arrays.items()}
+
+
+def _replace_in_array(native: np.ndarray, columns: Mapping[int, pd.Series]) -> np.ndarray:
+    dtype = native.dtype
+    fits = dtype.kind in "mM" or all(series.dtype == dtype for series in columns.values())
+    array = native.astype(dtype if fits and dtype.kind not in "US" else object)
+    for position, series in columns.items():
+        array[:, position] = series.to_numpy(dtype=array.dtype)
+    return array.astype(str) if dtype.kind == "U" else array
 
 
 def as_frame(table: Any) -> Frame:
     """Wrap a table, or say why it is none."""
     if isinstance(table, pd.DataFrame):
-        return _named(table, "pandas", table.columns)
+        return _named(table, "pandas", table.columns.tolist())
     # A library that has not been imported cannot have made the table.
     polars, arrow = sys.modules.get("polars"), sys.modules.get("pyarrow")
     if polars and isinstance(table, polars.DataFrame):
@@ -81,7 +101,7 @@ def as_frame(table: Any) -> Frame:
     return Frame(array, "numpy", range(array.shape[1]))
 
 
-def _named(table: Any, library: Library, labels: Sequence[Hashable] | pd.Index) -> Frame:
+def _named(table: Any, library: Library, labels: Sequence[Hashable]) -> Frame:
     names = [plain_name(label) for label in labels]
     for name, count in Counter(map(name_key, names)).items():
         if count > 1:
@@ -91,6 +111,8 @@ def _named(table: Any, library: Library, labels: Sequence[Hashable] | pd.Index) 
 
 def plain_name(label: Hashable) -> Name:
     """Return a column label as a str or an int, which a model file can hold."""
+    if type(label) is str:
+        return label
     is_integer = isinstance(label, int | np.integer) and not isinstance(label, bool)
     return int(label) if is_integer else str(label)  # type: ignore[call-overload]
 

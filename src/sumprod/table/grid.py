@@ -40,7 +40,7 @@ def lay_out(
 
 def columns_of(
     source: str, lines: Iterator[Line], layout: Layout, n_rows: int | None, notes: list[str]
-) -> Iterator[list[pd.Series]]:
+) -> Iterator[list[np.ndarray]]:
     """Yield the raw cells of each column, `n_rows` at a time, and add to `notes` what was odd."""
     width = layout.width
     notes += note_units(source, list(islice(lines, layout.start)), layout)
@@ -59,7 +59,7 @@ def columns_of(
             if 0 < len(row) < width and (not layout.header or any(layout.header[len(row) :])):
                 n_short, first_short = n_short + 1, first_short or line
             cells[target, : len(row)] = row[:width]
-        yield [pd.Series(column, dtype=object) for column in cells.T]
+        yield list(cells.T)
         if len(chunk) != n_rows:
             break
     if n_short:
@@ -127,7 +127,7 @@ def _before_footer(
         )
 
 
-def name_columns(source: str, layout: Layout, columns: Sequence[pd.Series]) -> dict[Name, int]:
+def name_columns(source: str, layout: Layout, columns: Sequence[np.ndarray]) -> dict[Name, int]:
     """Return each name's position, without the columns that have neither a name nor a value."""
     if layout.header is None or is_numbered(layout.header):
         used = [i for i, column in enumerate(columns) if _has_values(column)]
@@ -145,8 +145,8 @@ def name_columns(source: str, layout: Layout, columns: Sequence[pd.Series]) -> d
     return named
 
 
-def _has_values(column: pd.Series) -> bool:
-    return any(str(cell).strip() for cell in column.dropna())
+def _has_values(column: np.ndarray) -> bool:
+    return any(str(cell).strip() for cell in column[~pd.isna(column)])
 
 
 def report(notes: Iterable[str]) -> None:

@@ -1,40 +1,37 @@
 """Deciding what kind of column each column is."""
 
-import warnings
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sumprod.arrays import IntArray
-from sumprod.errors import SumprodError, SumprodWarning
-from sumprod.table import dates
+from sumprod.errors import SumprodError
+from sumprod.table import declared, time_axis
+from sumprod.table.bands import are_bands
+from sumprod.table.cells import Array, array_of, distinct, series_of, stripped
 from sumprod.table.columnar import holds_days
-from sumprod.table.encode import encode_series, refuse_infinite, spelling_of
+from sumprod.table.dates import are_packed_dates, unpack_dates
+from sumprod.table.dtypes import dtype_name
+from sumprod.table.encode import spelling_of
 from sumprod.table.frames import Frame, as_frame
-from sumprod.table.gaps import gaps_among
-from sumprod.table.identifiers import is_numeric_identifier, is_postcode, why_text_is_set_aside
-from sumprod.table.levels import in_order, level_codes, plain_level
-from sumprod.table.numerals import is_number, is_whole
-from sumprod.table.position import row_named
+from sumprod.table.identifiers import is_numeric_identifier, why_text_is_set_aside
+from sumprod.table.levels import arranged, count_levels, plain_level
+from sumprod.table.names import ceiling_of, is_postcode
+from sumprod.table.numerals import is_whole
+from sumprod.table.position import refuse_infinite
 from sumprod.table.schema import (
     DTYPES,
-    KINDS,
     LEVEL_KINDS,
     MAX_COLUMNS,
     MAX_LEVELS,
     Column,
     Kind,
-    Level,
     Name,
     Schema,
-    listing,
-    suggest,
 )
-from sumprod.table.strays import warn_of_packed_dates, warn_of_strays
-from sumprod.table.text import AmbiguousError, Spelling, distinct, interpret
+from sumprod.table.strays import warn_of_case_twins, warn_of_strays
+from sumprod.table.text import AmbiguousError, Spelling, as_values
 
 
 def infer_schema(table: Any, column_types: Any = None) -> Schema:
@@ -45,11 +42,11 @@ def infer_schema(table: Any, column_types: Any = None) -> Schema:
     """
     frame = as_frame(table)
     _check_size(frame)
-    declared = _declarations(frame, column_types)
+    kinds = declared.declarations(frame.names, column_types)
     spelling = spelling_of(frame).otherwise(Spelling(decimal="."))
     columns = []
     for position, name in enumerate(frame.names):
-        column = _infer_column(name, frame.series(position), declared.get(name), spelling)
+        column = _infer_column(name, frame.series(position), kinds.get(name), spelling)
         if frame.library == "numpy":
             dtype = frame.native.dtype.name
             column = replace(column, dtype=dtype if dtype in DTYPES else "object")
@@ -73,176 +70,96 @@ def _check_size(frame: Frame) -> None:
         )
 
 
-def _declarations(frame: Frame, column_types: Any) -> dict[Name, Any]:
-    if column_types is None:
-        return {}
-    if isinstance(column_types, str):
-        column_types = dict.fromkeys(frame.names, column_types)
-    if not isinstance(column_types, Mapping):
-        raise SumprodError("column_types must be one kind, or a dict from column to kind.")
-    known = Schema.of_names(frame.names)
-    for kind in column_types.values():
-        if not pd.api.types.is_list_like(kind, allow_sets=False) and kind not in KINDS:
-            raise SumprodError(f"{kind!r} is not a kind of column. {suggest(kind, KINDS)}")
-    return {known[name].name: kind for name, kind in column_types.items()}
-
-
-def _infer_column(name: Name, raw: pd.Series, declared: Any, spelling: Spelling) -> Column:
+def _infer_column(name: Name, raw: pd.Series, kind: Any, spelling: Spelling) -> Column:
+    """`kind` is what was declared: None, a kind, or a list of levels."""
     if raw.dtype.kind == "c":
         raise SumprodError(f"Complex data not supported: split column {name!r} into two.")
-    if not isinstance(declared, str | None):
-        return _with_order(name, raw, list(declared))
-    if declared == "ignore":
-        return Column(name, "ignore", note="declared", dtype=_dtype_of(raw))
+    if not isinstance(kind, str | None):
+        return declared.with_order(Column(name, "ignore", dtype=dtype_name(raw)), raw, list(kind))
+    if kind == "ignore":
+        return Column(name, "ignore", note="declared", dtype=dtype_name(raw))
+    try:
+        series, shown = _interpreted(name, raw, spelling)
+    except AmbiguousError:
+        if kind not in LEVEL_KINDS:
+            raise
+        series, shown = raw, Spelling()
 
-    series, shown = raw, Spelling()
-    if raw.dtype == object and pd.api.types.infer_dtype(raw) == "floating":
-        series = raw.where(raw.notna(), np.nan).astype(np.float64)
-    elif pd.api.types.is_string_dtype(raw.dtype):
-        try:
-            typed, shown = interpret(name, raw, spelling)
-            series = raw if typed.dtype.kind == "O" else typed
-        except AmbiguousError:
-            if declared not in LEVEL_KINDS:
-                raise
-    column = Column(name, "ignore", (), "", _dtype_of(series), "", "us", *shown)
+    # The column counts as set aside until it is given a kind.
+    column = Column(name, "ignore", dtype=dtype_name(series), **shown._asdict())
     if series.dtype.kind == "M":
         times = pd.DatetimeIndex(series)
-        column = replace(column, zone=dates.zone_of(times), step=dates.step_of(times))
+        column = replace(column, zone=time_axis.zone_of(times), step=time_axis.step_of(times))
         if raw.dtype == object and pd.api.types.infer_dtype(raw) == "date":
             column = replace(column, dtype="date")
     if series.dtype.kind == "f":
         refuse_infinite(name, series.to_numpy(dtype=np.float64, na_value=np.nan))
 
-    if declared in LEVEL_KINDS:
-        return _declared_levels(column, series, declared)
-    if declared:
-        return _declared_measurement(replace(column, kind=declared), series, spelling)
-    return (
-        _from_labels(column, series) if series.dtype.kind == "O" else _from_values(column, series)
-    )
+    if kind in LEVEL_KINDS:
+        return declared.with_levels(column, series, kind)
+    if kind:
+        return declared.as_measurement(column, series, kind, spelling)
+    array = array_of(series)
+    return _from_labels(column, array) if series.dtype.kind == "O" else _from_values(column, array)
 
 
-def _dtype_of(series: pd.Series) -> str:
-    dtype = series.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        return "ordered" if dtype.ordered else "category"
-    if dtype.kind == "M":
-        return f"datetime64[{series.dt.unit}]"
-    return dtype.name if dtype.name in DTYPES else "object"
+def _interpreted(name: Name, raw: pd.Series, spelling: Spelling) -> tuple[pd.Series, Spelling]:
+    """Return text or objects as the numbers, dates or truths that they spell, if they all do."""
+    if raw.dtype == object and pd.api.types.infer_dtype(raw) == "floating":
+        return raw.where(raw.notna(), np.nan).astype(np.float64), Spelling()
+    if raw.dtype == object or isinstance(raw.dtype, pd.StringDtype):
+        codes, cells = distinct(array_of(raw))
+        if found := as_values(name, codes, stripped(cells), spelling):
+            return series_of(found[0]), found[1]
+    return raw, Spelling()
 
 
-def _from_values(column: Column, series: pd.Series) -> Column:
-    observed = series.dropna() if series.hasnans else series
-    if isinstance(series.dtype, pd.DatetimeTZDtype):
-        observed = observed.dt.tz_convert(None)
-    values = np.ascontiguousarray(observed.to_numpy())
+def _from_values(column: Column, array: Array) -> Column:
+    observed = array[~pd.isna(array)]
+    has_zone = isinstance(array.dtype, pd.DatetimeTZDtype)
+    values = np.asarray(observed.tz_convert(None) if has_zone else observed)
     if len(values) == 0:
         return replace(column, note="empty")
     low, high = values.min(), values.max()
     if low == high:
         return replace(column, note="constant")
-    if values.dtype.kind in "mM":
-        if values.dtype.kind == "m":
-            return replace(column, kind="real", note="seconds")
+    if values.dtype.kind == "m":
+        return replace(column, kind="real", note="seconds")
+    if values.dtype.kind == "M":
         return replace(column, kind="datetime")
-    if all(((part == low) | (part == high)).all() for part in (values[:64], values)):
+    if ((values == low) | (values == high)).all():
         return replace(column, kind="binary", levels=(plain_level(low), plain_level(high)))
+    ceiling = ceiling_of(column.name, low, high)
     if values.dtype.kind == "f" and not is_whole(values):
-        return replace(column, kind="real")
+        return replace(column, kind="real", ceiling=ceiling)
     if is_postcode(column.name, values):
-        return _from_labels(column, series)
+        return _from_labels(column, array)
+    if are_packed_dates(values):
+        step = time_axis.step_of(unpack_dates(values))
+        return replace(column, kind="datetime", step=step, packed=True)
     if is_numeric_identifier(column.name, values):
         return replace(column, note="identifier")
-    warn_of_packed_dates(column.name, values)
-    return replace(column, kind="integer" if is_whole(np.array([low, high], float)) else "real")
+    is_exact = is_whole(np.array([low, high], float))
+    return replace(column, kind="integer" if is_exact else "real", ceiling=ceiling)
 
 
-def _count_levels(series: pd.Series) -> tuple[list[Level], IntArray]:
-    """Return the levels in order of first appearance, and how many rows have each."""
-    codes, cells = distinct(series)
-    counts: dict[Level, int] = {}
-    for cell, count in zip(cells, np.bincount(codes + 1)[1:].tolist(), strict=True):
-        level = plain_level(cell)
-        counts[level] = counts.get(level, 0) + count
-    for gap in gaps_among(counts):
-        counts.pop(gap, None)
-    return list(counts), np.array(list(counts.values()), dtype=np.int64)
-
-
-def _arranged(series: pd.Series, levels: list[Level]) -> tuple[Level, ...]:
-    """Put levels in a categorical's own order, with its unused ones if that order has meaning."""
-    if not isinstance(series.dtype, pd.CategoricalDtype):
-        return tuple(in_order(levels))
-    listed, _ = _count_levels(series.cat.categories.to_series())
-    seen = set(levels)
-    kept = [level for level in listed if series.cat.ordered or level in seen]
-    return (*kept, *in_order(list(seen.difference(kept))))
-
-
-def _from_labels(column: Column, series: pd.Series) -> Column:
-    levels, counts = _count_levels(series)
+def _from_labels(column: Column, array: Array) -> Column:
+    counts = count_levels(array)
+    levels = list(counts)
     if len(levels) < 2:
         return replace(column, note="constant" if levels else "empty")
-    if series.dtype == object and not pd.api.types.is_scalar(series.dropna().iloc[0]):
+    if array.dtype == object and not pd.api.types.is_scalar(array[pd.isna(array).argmin()]):
         return replace(column, note="nested values")
-    is_ordered = column.dtype == "ordered" and len(series.cat.categories) <= MAX_LEVELS
-    if not is_ordered:
-        if column.dtype != "category":
+    is_ordered = column.dtype == "ordered" and len(array.categories) <= MAX_LEVELS
+    reason = "" if is_ordered else why_text_is_set_aside(counts)
+    if not isinstance(array, pd.Categorical):  # Its owner has chosen its levels and their order.
+        is_ordered = not reason and are_bands(levels)
+        if not is_ordered:
             warn_of_strays(column.name, levels)
-        if reason := why_text_is_set_aside(levels, counts):
-            return replace(column, note=reason)
-    arranged = _arranged(series, levels)
-    kind: Kind = "binary" if len(arranged) == 2 else "ordinal" if is_ordered else "category"
-    return replace(column, kind=kind, levels=arranged)
-
-
-def _declared_levels(column: Column, series: pd.Series, kind: Kind) -> Column:
-    levels = _arranged(series, _count_levels(series)[0])
-    if kind == "binary" and set(levels) <= {0, 1}:
-        levels = (False, True) if series.dtype.kind == "b" else (0, 1)
-    if not levels:
-        return replace(column, note="empty")
-    if kind == "binary" and len(levels) == 1:
-        kind = "category"  # The other level has no name.
-    limit = 2 if kind == "binary" else MAX_LEVELS
-    if len(levels) > limit:
-        raise SumprodError(
-            f"Column {column.name!r} has {len(levels):,} levels ({listing(levels, 3)}), and "
-            f"{kind!r} allows {limit:,}. Give it another kind in column_types."
-        )
-    has_order = column.dtype == "ordered" or all(is_number(str(level)) for level in levels)
-    if kind == "ordinal" and series.dtype.kind == "O" and len(levels) > 2 and not has_order:
-        warnings.warn(
-            f"Column {column.name!r} is taken to run {listing(levels)}. For another order, give "
-            "column_types the list of its levels.",
-            SumprodWarning,
-            stacklevel=2,
-        )
-    return replace(column, kind=kind, levels=levels)
-
-
-def _with_order(name: Name, series: pd.Series, order: Sequence[Any]) -> Column:
-    levels = tuple(map(plain_level, order))
-    if not 0 < len(levels) <= MAX_LEVELS or len(set(levels)) < len(levels):
-        raise SumprodError(f"List 1 to {MAX_LEVELS:,} levels for column {name!r}, each once.")
-    column = Column(name, "ordinal", levels, dtype=_dtype_of(series))
-    _, cells = distinct(series)
-    unlisted = np.flatnonzero(level_codes(column, cells) == len(levels))
-    if len(unlisted):
-        raise SumprodError(
-            f"Column {name!r} has {listing(cells[i] for i in unlisted)}, which its list of levels "
-            "lacks. Add to the list in column_types."
-        )
-    return column
-
-
-def _declared_measurement(column: Column, series: pd.Series, spelling: Spelling) -> Column:
-    values = encode_series(column, series, spelling)
-    if column.kind == "integer" and (fractions := np.floor(values) < values).any():
-        row = int(fractions.argmax())
-        raise SumprodError(
-            f"Column {column.name!r} is declared integer but has {values[row]} in "
-            f"{row_named(row)}. Declare it real."
-        )
-    return column if series.dtype.kind != "O" else replace(column, dtype="")
+        if not reason:
+            warn_of_case_twins(column.name, levels)
+    if reason:
+        return replace(column, note=reason)
+    in_order = arranged(array, levels)
+    kind: Kind = "binary" if len(in_order) == 2 else "ordinal" if is_ordered else "category"
+    return replace(column, kind=kind, levels=in_order)

@@ -1,68 +1,56 @@
 """What the user said about how to read a table."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from sumprod.checks import require_whole
 from sumprod.errors import SumprodError
-from sumprod.table.delimited import Dialect
 from sumprod.table.schema import Schema
 from sumprod.table.text import Spelling
 
 
 class Options(NamedTuple):
-    """The options of `read_table`, checked."""
+    """The options of `read_table`, which has their meanings and defaults."""
 
-    dialect: Dialect
-    given: Spelling
-    gaps: frozenset[str]
+    missing: Any  # A frozenset of text, once checked.
+    decimal: str | None
+    day_first: bool | None
+    separator: str | None
+    header: bool | None
+    skip_rows: int | None
+    encoding: str
     sheet: str | None
     schema: Schema | None
     verbatim: bool
 
     @property
-    def convert(self) -> bool:
-        """Whether DuckDB may convert plain numbers and dates."""
-        return not self.verbatim and self.given.decimal != ","
+    def spelling(self) -> Spelling:
+        return Spelling(self.decimal, self.day_first)
+
+    def checked(self) -> "Options":
+        """Return the options in the form that readers take, or refuse one that makes no sense."""
+        separator = "\t" if self.separator == "\\t" else self.separator
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise SumprodError(f"separator must be one character such as ';', not {separator!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise SumprodError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.day_first not in (None, True, False):
+            raise SumprodError(f"day_first must be True or False, not {self.day_first!r}.")
+        if not isinstance(self.header, bool | None):
+            raise SumprodError(
+                "header must be True or False. To skip rows above it, give skip_rows=."
+            )
+        if self.skip_rows is not None:
+            require_whole("skip_rows", self.skip_rows, 0)
+        try:
+            "".encode(self.encoding)  # This also refuses codecs such as hex, which give no text.
+        except LookupError:
+            raise SumprodError(f"There is no encoding {self.encoding!r}. Try 'cp1252'.") from None
+        return self._replace(missing=gaps_of(self.missing), separator=separator)
 
 
-def checked_options(
-    missing: Iterable[str | float] | str | float = (),
-    decimal: str | None = None,
-    day_first: bool | None = None,
-    separator: str | None = None,
-    header: bool | None = None,
-    skip_rows: int | None = None,
-    encoding: str = "utf-8",
-    sheet: str | None = None,
-    schema: Schema | None = None,
-    verbatim: bool = False,
-) -> Options:
-    """Return the options, or refuse one that makes no sense."""
-    dialect = Dialect("\t" if separator == "\\t" else separator, header, skip_rows, encoding)
-    _check(dialect, decimal)
-    return Options(dialect, Spelling(decimal, day_first), gaps_of(missing), sheet, schema, verbatim)
-
-
-def gaps_of(missing: Iterable[str | float] | str | float) -> frozenset[str]:
-    """Return the user's further spellings of a missing cell, as text."""
-    spellings = [missing] if isinstance(missing, str | int | float) else missing
-    return frozenset(str(spelling).strip() for spelling in spellings)
-
-
-def _check(dialect: Dialect, decimal: str | None) -> None:
-    if decimal not in (None, ".", ","):
-        raise SumprodError(f"decimal must be '.' or ',', not {decimal!r}.")
-    if dialect.separator is not None and (
-        len(dialect.separator) != 1 or dialect.separator in '"\r\n'
-    ):
-        raise SumprodError(
-            f"separator must be one character such as ';', not {dialect.separator!r}."
-        )
-    if dialect.header is not None and not isinstance(dialect.header, bool):
-        raise SumprodError("header must be True or False. To skip rows above it, give skip_rows=.")
-    if (dialect.skip_rows or 0) < 0:
-        raise SumprodError(f"skip_rows must be 0 or more, not {dialect.skip_rows}.")
-    try:
-        "".encode(dialect.encoding)  # This also refuses codecs such as hex, which give no text.
-    except LookupError:
-        raise SumprodError(f"There is no encoding {dialect.encoding!r}. Try 'cp1252'.") from None
+def gaps_of(missing: Any) -> frozenset[str]:
+    """Return the user's further spellings of a missing cell, one or several, as text."""
+    spellings = missing if pd.api.types.is_list_like(missing) else [missing]
+    return frozenset(str(spelling).strip() for spelling in spellings if spelling is not None)

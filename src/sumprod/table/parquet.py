@@ -1,23 +1,24 @@
 """Reading Parquet files."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from sumprod.engine.blocks import split
 from sumprod.errors import SumprodError
 from sumprod.table import database
+from sumprod.table.cells import TEXT, array_of, series_of
 from sumprod.table.folder import require_same_names
 from sumprod.table.layout import is_numbered
 from sumprod.table.schema import Name
-from sumprod.table.sql_types import INTEGERS, common_type, family, is_long_integer
+from sumprod.table.sql_types import INTEGERS, common_type, family, is_long_integer, pandas_dtype
 from sumprod.table.typed import blank, gap_numbers
 
-# DuckDB plans a query in time quadratic in the number of its expressions.
-_COLUMNS_A_QUERY = 256
+_COLUMNS_A_QUERY = 4 * database.MAX_EXPRESSIONS  # Counts are quick to plan.
 
 
 class ParquetFiles:
@@ -25,6 +26,8 @@ class ParquetFiles:
 
     def __init__(self, paths: Sequence[Path], gaps: frozenset[str]) -> None:
         self._paths, self._gaps = paths, gaps
+        whole = (int(n) for n in gap_numbers(gaps) if n.is_integer() and abs(n) < 2**64)
+        self._integer_gaps = ", ".join(map(str, whole))
         self._dtypes: dict[str, Any] = {}
         self._own_types: list[dict[str, str]] = []
         with _connection(streaming=True) as connection:
@@ -54,67 +57,60 @@ class ParquetFiles:
                 )
         return common_type(connection, set(types.values()))
 
-    def _select(self, part: int, names: Sequence[str]) -> str:
-        selected = []
-        for name in names:
-            sql, common = database.identifier(name), self._types[name]
-            cell = sql if self._own_types[part][name] == common else f"{sql}::{common}"
-            # As floats, long account numbers would lose digits.
-            selected.append(f"{cell}{'::VARCHAR' if is_long_integer(common) else ''} AS {sql}")
-        return f"SELECT {', '.join(selected)} {_rows(self._paths[part])}"
+    def _cell(self, part: int, name: str) -> str:
+        """Return SQL for a column of one file, as the table has it."""
+        sql, common = database.identifier(name), self._types[name]
+        if self._own_types[part][name] != common:
+            sql = f"{sql}::{common}"
+        if (
+            common in INTEGERS and self._integer_gaps
+        ):  # They decide the dtype, so `survey` counts them.
+            return f"CASE WHEN {sql}::HUGEINT IN ({self._integer_gaps}) THEN NULL ELSE {sql} END"
+        # As floats, long account numbers would lose digits.
+        return f"{sql}::VARCHAR" if is_long_integer(common) else sql
 
     def survey(self) -> int:
         """Fix the dtypes that DuckDB would choose chunk by chunk, and return the number of rows."""
         # Integers and truths change dtype with a gap, and text when it has nothing else.
-        names = [
-            name
-            for name, found in self._types.items()
-            if found in INTEGERS or found in ("BOOLEAN", "VARCHAR") or is_long_integer(found)
+        texts = [
+            n for n, found in self._types.items() if found == "VARCHAR" or is_long_integer(found)
         ]
+        others = [n for n, found in self._types.items() if found in INTEGERS or found == "BOOLEAN"]
         with _connection(streaming=True) as connection:
             n_rows = sum(_aggregate(connection, path, ["count(*)"])[0] for path in self._paths)
-            for start in range(0, len(names), _COLUMNS_A_QUERY):
-                group = names[start : start + _COLUMNS_A_QUERY]
-                counts = [f"count({database.identifier(name)})" for name in group]
-                totals = np.sum([_aggregate(connection, p, counts) for p in self._paths], axis=0)
-                for name, n_observed in zip(group, totals, strict=True):
-                    self._dtypes[name] = self._dtype(connection, name, n_observed, n_rows)
+            n_observed = self._count_observed(connection, texts + others)
+        self._dtypes = {name: TEXT if n_observed[name] else object for name in texts} | {
+            name: pandas_dtype(self._types[name], n_observed[name] < n_rows) for name in others
+        }
         return n_rows
 
-    def _dtype(self, connection: Any, name: str, n_observed: int, n_rows: int) -> Any:
-        found = self._types[name]
-        if found not in INTEGERS and found != "BOOLEAN":
-            return pd.Series([""]).dtype if n_observed else object
-        cells: list[Any] = [1] if n_observed == n_rows else [None]
-        numbers = [number for number in gap_numbers(self._gaps) if np.isfinite(number)]
-        if numbers and found != "BOOLEAN":  # These cells decide what `blank` makes of the column.
-            sql = database.identifier(name)
-            is_gap = f"{sql}::DOUBLE IN ({', '.join(f'{n!r}::DOUBLE' for n in numbers)})"
-            asked = [f"min({sql})", f"max({sql})", f"min({sql}) FILTER ({is_gap})"]
-            answers = (_aggregate(connection, path, asked) for path in self._paths)
-            seen = {int(cell) for answer in answers for cell in answer if cell is not None}
-            cells = [*seen, *(cell for cell in cells if cell is None)] or cells
-        listed = ", ".join("NULL" if cell is None else str(cell) for cell in cells)
-        column = connection.sql(f"SELECT unnest([{listed}])::{found}").df().iloc[:, 0]
-        return blank(column, self._gaps).dtype
+    def _count_observed(self, connection: Any, names: Sequence[str]) -> Counter[str]:
+        counts = Counter[str]()
+        for part, path in enumerate(self._paths):
+            for group in split(len(names), _COLUMNS_A_QUERY):
+                asked = [f"count({self._cell(part, name)})" for name in names[group]]
+                counts.update(
+                    dict(zip(names[group], _aggregate(connection, path, asked), strict=True))
+                )
+        return counts
 
     def chunks(self, n_cells: int | None) -> Iterator[tuple[int, pd.DataFrame]]:
         """Yield each file's number and its rows, whole or about `n_cells` at a time."""
         n_rows = n_cells and max(1, n_cells // len(self.names))
         with _connection(streaming=n_cells is not None) as connection:
             for part, path in enumerate(self._paths):
-                sql = self._select(part, list(self._types))
+                cells = (f"{self._cell(part, n)} AS {database.identifier(n)}" for n in self._types)
+                sql = f"SELECT {', '.join(cells)} {_rows(path)}"
                 with _reading(path):
                     for chunk in database.fetch(connection, sql, n_rows):
                         yield part, self._finished(chunk)
 
     def _finished(self, chunk: pd.DataFrame) -> pd.DataFrame:
         columns = {}
-        for name, (stored, cells) in zip(self.names, chunk.items(), strict=True):
-            dtype = self._dtypes.get(str(stored), cells.dtype)
-            if cells.dtype != dtype:
+        for name, stored, (_, cells) in zip(self.names, self._types, chunk.items(), strict=True):
+            if cells.dtype != (dtype := self._dtypes.get(stored, cells.dtype)):
                 cells = cells.astype(dtype)
-            columns[name] = blank(cells, self._gaps)
+            columns[name] = series_of(blank(array_of(cells), self._gaps)) if self._gaps else cells
         return pd.DataFrame(columns, copy=False)
 
 

@@ -5,7 +5,10 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from sumprod.errors import SumprodWarning
+import numpy as np
+
+from sumprod.arrays import FloatArray
+from sumprod.errors import SumprodError, SumprodWarning
 
 # Filters of `warnings` are shared by all threads, so they cannot do this.
 _POSITION: ContextVar[tuple[int, set[Hashable]] | None] = ContextVar("position", default=None)
@@ -25,6 +28,17 @@ def row_named(row: int) -> str:
     """Return how a message names this row of the table in hand."""
     first_row, _ = _POSITION.get() or (0, None)
     return f"row {first_row + row} (counting from 0)"
+
+
+def refuse_infinite(name: Hashable, values: FloatArray, first_row: int = 0) -> None:
+    """Raise an error that names the first infinite cell, if there is one."""
+    infinite = np.isinf(values)
+    if infinite.any():
+        row = int(infinite.argmax())
+        raise SumprodError(
+            f"Column {name!r} has {values[row]} in {row_named(first_row + row)}. "
+            "Replace it with a finite number, or with NaN if it is missing."
+        )
 
 
 def warn_once(topic: Hashable, message: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from sumprod.table.options import checked_options
+from sumprod.table.options import Options
 from sumprod.table.schema import Schema
 from sumprod.table.sources import Location, Source
 
@@ -40,7 +40,7 @@ def read_table(
         schema: A fitted model's schema. Its text levels stay text, even a lone "NA" or "12".
         verbatim: Keep a text file's observed cells as text, to be written back unchanged.
     """
-    options = checked_options(
+    options = Options(
         missing, decimal, day_first, separator, header, skip_rows, encoding, sheet, schema, verbatim
-    )
+    ).checked()
     return Source(Location(path), options).whole()

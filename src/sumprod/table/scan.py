@@ -20,11 +20,9 @@ from sumprod.table.numerals import EXACT_LIMIT
 
 _NUMBER = {mark: re.compile(rf"-?\d*[{mark}]?\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d{1,6})?)?")
-# DuckDB plans a query in time quadratic in the number of its expressions.
-_MAX_EXPRESSIONS = 64
 
 
-class Source(NamedTuple):
+class RegularFile(NamedTuple):
     """A UTF-8 file in which each row above the table is one line."""
 
     path: Path
@@ -55,7 +53,7 @@ class IrregularError(Exception):
 class Scan(NamedTuple):
     """How DuckDB reads a file: each column as "text", "number" or "date"."""
 
-    source: Source
+    file: RegularFile
     forms: Sequence[str]
     mark: str
     decimal: str | None  # The mark that the first rows showed.
@@ -65,11 +63,11 @@ class Scan(NamedTuple):
         chosen = set(positions)
         return self._replace(forms=["text" if i in chosen else f for i, f in enumerate(self.forms)])
 
-    def chunks(self, n_rows: int | None) -> Iterator[list[pd.Series]]:
+    def chunks(self, n_rows: int | None) -> Iterator[list[np.ndarray]]:
         """Yield the columns, `n_rows` at a time. `IrregularError` voids what was yielded."""
         import duckdb
 
-        layout, failed = self.source.layout, set()
+        layout, failed = self.file.layout, set()
         try:
             for arrays in self._arrays(n_rows):
                 columns = [_column(arrays.pop(i), form) for i, form in enumerate(self.forms)]
@@ -84,13 +82,13 @@ class Scan(NamedTuple):
         if failed:
             raise IrregularError(list(failed))
         if len(columns[0]):
-            last = [None if pd.isna(cell := column.iloc[-1]) else cell for column in columns]
+            last = [None if pd.isna(cell := column[-1]) else cell for column in columns]
             if is_total(last) or is_note(last):
                 raise IrregularError
 
     def _arrays(self, n_rows: int | None) -> Iterator[dict[int, Any]]:
-        forms, rows = self.forms, self.source.rows()
-        is_wide = len(forms) > _MAX_EXPRESSIONS
+        forms, rows = self.forms, self.file.rows()
+        is_wide = len(forms) > database.MAX_EXPRESSIONS
         # A wide file's numbers are converted by one expression, as one long column.
         stacked = [i for i, form in enumerate(forms) if is_wide and form == "number"]
         others = sorted(set(range(len(forms))).difference(stacked))
@@ -107,16 +105,16 @@ class Scan(NamedTuple):
             yield dict(zip(stacked + others, (a for part in parts for a in part), strict=True))
 
 
-def plan_scan(source: Source, sample: Sequence[Sequence[str]], convert: bool) -> Scan:
+def plan_scan(file: RegularFile, sample: Sequence[Sequence[str]], convert: bool) -> Scan:
     """Choose each column's form from the first rows."""
-    width = source.layout.width
+    width = file.layout.width
     texts = [
         {row[i] for row in sample if len(row) == width and row[i] not in GAPS} for i in range(width)
     ]
     decimal = _decimal_shown(texts)
-    mark = decimal or ("." if source.separator != ";" else "")
+    mark = decimal or ("." if file.separator != ";" else "")
     forms = [_form_of(cells, mark) if convert else "text" for cells in texts]
-    return Scan(source, forms, mark, decimal)
+    return Scan(file, forms, mark, decimal)
 
 
 def _select(expressions: Sequence[str], rows: str, n_rows: int | None) -> Iterator[list[Any]]:
@@ -171,17 +169,17 @@ def _expression(name: str, form: str, mark: str) -> str:
 
 
 def _column(array: Any, form: str) -> Any:
+    """Return a fetched array as text, numbers or dates; None if a cell needs a closer look."""
     if form == "text":
-        cells = np.where(array.mask, None, array.data) if np.ma.is_masked(array) else array
-        return pd.Series(np.asarray(cells), dtype=object, copy=False)
+        return (
+            np.where(array.mask, None, array.data) if np.ma.is_masked(array) else np.asarray(array)
+        )
     if (np.abs(array) >= EXACT_LIMIT).any():
         return None
-    if form == "date":
-        return pd.Series(array.astype("datetime64[us]"), copy=False)
-    return pd.Series(array, copy=False)
+    return array.astype("datetime64[us]") if form == "date" else array
 
 
-def _may_repeat_header(columns: Sequence[pd.Series], layout: Layout) -> bool:
+def _may_repeat_header(columns: Sequence[np.ndarray], layout: Layout) -> bool:
     if not layout.header or any(column.dtype != object for column in columns):
         return False
     return bool((columns[0] == layout.header[0]).any())

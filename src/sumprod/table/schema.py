@@ -12,7 +12,8 @@ import pandas as pd
 
 from sumprod.errors import SumprodError
 from sumprod.markup import for_notebook, grid, tag
-from sumprod.table.dates import STEPS, is_zone
+from sumprod.table.cells import Array, array_of
+from sumprod.table.time_axis import STEPS, is_zone
 
 Kind: TypeAlias = Literal["binary", "category", "ordinal", "integer", "real", "datetime", "ignore"]
 Library: TypeAlias = Literal["pandas", "polars", "arrow", "numpy"]
@@ -50,6 +51,24 @@ class Column:
     step: str = "us"  # One of STEPS: what its dates are rounded to.
     decimal: str | None = None  # How its text spelled numbers and dates, where that showed.
     day_first: bool | None = None
+    packed: bool = False  # Whether its dates are written as numbers, such as 20240131.
+    ceiling: float | None = None  # 1 for proportions and 100 for percentages.
+
+    @cached_property
+    def codes(self) -> dict[Level, int]:
+        """The code of each level."""
+        return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def level_array(self) -> Array:
+        """The levels, in the dtype that they share."""
+        is_mixed = len(set(map(type, self.levels))) > 1
+        return array_of(pd.Series(self.levels, dtype=object if is_mixed else None))
+
+    @cached_property
+    def cache(self) -> dict[str, Any]:
+        """Look-up tables that encoding derives from the levels."""
+        return {}
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,9 +105,9 @@ class Schema:
         return name_key(name) in self._by_name
 
     def __getitem__(self, name: Hashable) -> Column:
-        if name not in self:
+        if (column := self._by_name.get(name_key(name))) is None:
             raise SumprodError(f"There is no column {name!r}. {suggest(name, self._by_name)}")
-        return self._by_name[name_key(name)]
+        return column
 
     def position(self, name: Hashable) -> int:
         """Return the index of a column in `modelled`."""
@@ -129,8 +148,8 @@ class Schema:
         rows += [(_printable(c.name), c.kind, details(c)) for c in self.columns[:limit]]
         width = max(len(name) for name, _, _ in rows)
         lines = [f"{name:<{width}}  {kind:<8}  {text}".rstrip() for name, kind, text in rows]
-        if len(self.columns) >= len(rows):
-            lines.append(f"... and {len(self.columns) - len(rows) + 1:,} more; see {rest}")
+        if len(self.columns) > limit:
+            lines.append(f"... and {len(self.columns) - limit:,} more; see {rest}")
         return "\n".join(lines)
 
     def to_json(self) -> dict[str, Any]:
@@ -227,6 +246,9 @@ def _column_from_json(entry: Any) -> Column:
         "time step": column.step in STEPS,
         "decimal mark": column.decimal in (None, ".", ","),
         "date order": column.day_first is None or type(column.day_first) is bool,
+        "date form": column.packed is False
+        or (column.packed is True and column.kind == "datetime"),
+        "ceiling": column.ceiling in (None, 1, 100),
     }
     for what, holds in checks.items():
         _require(holds, f"the {what} of column {column.name!r:.60}")

@@ -12,33 +12,13 @@ import pandas as pd
 from sumprod.errors import SumprodError
 from sumprod.table import batching
 from sumprod.table.folder import format_of, partitions_of, parts_of
-from sumprod.table.grid import columns_of, lay_out, name_columns, report
+from sumprod.table.grid import report
 from sumprod.table.options import Options
 from sumprod.table.parquet import ParquetFiles
 from sumprod.table.schema import Name
 from sumprod.table.texts import TextFiles
 from sumprod.table.typed import typed_table
-from sumprod.table.workbook import read_sheet
-
-
-class Workbook:
-    """A sheet is small, and is held whole."""
-
-    def __init__(self, path: Path, options: Options) -> None:
-        source, dialect = str(path), options.dialect
-        lines = enumerate(read_sheet(path, options.sheet), 1)
-        layout, rows = lay_out(source, lines, dialect.header, dialect.skip_rows)
-        notes: list[str] = []
-        (columns,) = columns_of(source, rows, layout, None, notes)
-        report(notes)
-        raw = {name: columns[i] for name, i in name_columns(source, layout, columns).items()}
-        self._table, self.names = typed_table(raw, options), list(raw)
-
-    def survey(self) -> int:
-        return len(self._table)
-
-    def chunks(self, n_cells: int | None) -> Iterator[tuple[int, pd.DataFrame]]:
-        yield 0, self._table.copy()
+from sumprod.table.workbook import Workbook
 
 
 class Location:
@@ -81,7 +61,7 @@ class Source:
         self._location, self._options = location, options
         self._reader: ParquetFiles | TextFiles | Workbook
         if location.form == "parquet":
-            self._reader = ParquetFiles(location.files, options.gaps)
+            self._reader = ParquetFiles(location.files, options.missing)
         elif location.form == "xlsx":
             self._reader = Workbook(location.path, options)
         else:
@@ -103,9 +83,11 @@ class Source:
         place = self._location
         found = partitions_of(place.path, place.files) if place.is_folder else {}
         raw = {
-            k: pd.Series(c, dtype=object) for k, c in found.items() if k not in self._reader.names
+            name: np.array(cells, object)
+            for name, cells in found.items()
+            if name not in self._reader.names
         }
-        separators = "," if isinstance(self._reader, TextFiles) else ""
+        separators = {","} if isinstance(self._reader, TextFiles) else set()
         self._partitions = typed_table(raw, self._options, separators)
         self.names: list[Name] = [*self._reader.names, *raw]
 

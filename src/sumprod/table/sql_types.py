@@ -3,7 +3,8 @@
 from collections.abc import Set
 from typing import Any
 
-INTEGERS = {u + size for u in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")}
+_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}
+INTEGERS = {u + size for u in ("", "U") for size in _BITS}
 _TIMES = {"DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"}
 
 
@@ -25,6 +26,14 @@ def family(dtype: str) -> str:
     if dtype in INTEGERS or dtype in ("FLOAT", "DOUBLE") or dtype.startswith("DECIMAL("):
         return "digits" if is_long_integer(dtype) else "number"
     return "time" if dtype in _TIMES else dtype
+
+
+def pandas_dtype(dtype: str, has_gaps: bool) -> str:
+    """Return the dtype in which DuckDB gives a whole column of integers or truths."""
+    if dtype == "BOOLEAN":
+        return "boolean" if has_gaps else "bool"
+    name = f"UInt{_BITS[dtype[1:]]}" if dtype.startswith("U") else f"Int{_BITS[dtype]}"
+    return name if has_gaps else name.lower()
 
 
 def is_long_integer(dtype: str) -> bool:

@@ -1,4 +1,4 @@
-"""Noticing the few cells that keep a column from being numbers or dates."""
+"""Noticing levels that look like slips: a word among numbers, or "male" beside "Male"."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -9,13 +9,13 @@ from sumprod.errors import SumprodWarning
 from sumprod.table.gaps import MEASUREMENT_GAPS
 from sumprod.table.numerals import is_number
 from sumprod.table.schema import Level, Name, listing
-from sumprod.table.text import as_dates, as_numbers, may_be_date
+from sumprod.table.text import PROBE_CELLS, as_dates, as_numbers, may_be_date
 
 
 def warn_of_strays(name: Name, levels: Sequence[Level]) -> None:
     """Warn if a column of text is nearly one of numbers or dates, and name what is in the way."""
     texts = [str(level) for level in levels if level not in MEASUREMENT_GAPS]
-    probe = texts[:30]
+    probe = texts[:PROBE_CELLS]
     has_shape: Callable[[str], bool]
     if sum(map(is_number, probe)) > len(probe) / 2:
         what, fails = "numbers", np.isnan(as_numbers(name, texts, ".", codes=True)[0])
@@ -31,22 +31,22 @@ def warn_of_strays(name: Name, levels: Sequence[Level]) -> None:
     if strays and (is_mixed or len(strays) <= min(3, len(texts) // 4)):
         warnings.warn(
             f"Column {name!r} holds {what} except for {listing(strays, 3)}, so it is taken as "
-            "text. Correct those cells, or name them in read_table's missing=.",
+            "text. If those cells are mistakes, correct them or name them in read_table's "
+            "missing=; if they are levels, declare the column a category.",
             SumprodWarning,
             stacklevel=2,
         )
 
 
-def warn_of_packed_dates(name: Name, values: np.ndarray) -> None:
-    """Warn if whole numbers are all dates such as 20240131, between which lies 20240150."""
-    if not 19000101 <= values.min() <= values.max() <= 21001231:
-        return
-    month, day = values // 100 % 100, values % 100
-    if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
-        warnings.warn(
-            f"Column {name!r} looks like dates written as {int(values[0])}, but is taken as "
-            "numbers, so new cells may be no date. Write them as YYYY-MM-DD, or declare the "
-            "column integer.",
-            SumprodWarning,
-            stacklevel=2,
-        )
+def warn_of_case_twins(name: Name, levels: Sequence[Level]) -> None:
+    """Warn if two levels differ only in letter case. They stay two, as Aa and AA must."""
+    seen: dict[str, str] = {}
+    for text in (level for level in levels if isinstance(level, str)):
+        if (twin := seen.setdefault(text.casefold(), text)) != text:
+            warnings.warn(
+                f"Column {name!r} has both {twin!r:.60} and {text!r:.60}, which count as two "
+                "levels. Spell them alike, or declare the column a category if they differ.",
+                SumprodWarning,
+                stacklevel=2,
+            )
+            return

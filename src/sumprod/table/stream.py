@@ -7,9 +7,12 @@ from typing import Any
 import pandas as pd
 
 from sumprod.checks import require_whole
+from sumprod.errors import SumprodError
 from sumprod.table import batching
-from sumprod.table.options import checked_options, gaps_of
-from sumprod.table.schema import Name
+from sumprod.table.options import Options, gaps_of
+from sumprod.table.overlap import read_ahead
+from sumprod.table.read import read_table
+from sumprod.table.schema import Name, suggest
 from sumprod.table.sources import Location, Source
 
 
@@ -20,10 +23,13 @@ class TableFile:
     """
 
     def __init__(self, location: Location, options: dict[str, Any]) -> None:
-        if "missing" in options:
+        defaults = read_table.__kwdefaults__ or {}
+        for name in options.keys() - defaults.keys():
+            raise SumprodError(f"There is no option {name!r}. {suggest(name, defaults)}")
+        if "missing" in options:  # It may be an iterator, which can be read only once.
             options = options | {"missing": sorted(gaps_of(options["missing"]))}
         self.path, self.options = location.path, options
-        self._location, self._checked = location, checked_options(**options)
+        self._location, self._checked = location, Options(**(defaults | options)).checked()
         self._source: Source | None = None
         self._variant: TableFile | None = None
 
@@ -59,12 +65,13 @@ class TableFile:
     def batches(self, n_rows: int | None = None) -> Iterator[pd.DataFrame]:
         """Yield `n_rows` rows at a time, indexed by row number; by default about a million cells.
 
-        Only the last batch is shorter. A table without rows gives one empty batch.
+        Only the last batch is shorter. A table without rows gives one empty batch. Another thread
+        reads about a million cells ahead.
         """
         if n_rows is None:
             n_rows = max(1, batching.CHUNK_CELLS // len(self.names))
-        n_rows = require_whole("n_rows", n_rows, 1, 2**62)
-        return batching.rebatch(self._surveyed().chunks(), n_rows)
+        n_rows = require_whole("n_rows", n_rows, 1)
+        return batching.rebatch(read_ahead(self._surveyed().chunks()), n_rows)
 
 
 def open_table(path: str | os.PathLike[str], **options: Any) -> TableFile:

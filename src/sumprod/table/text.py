@@ -1,29 +1,31 @@
-"""What a column of text holds: numbers, dates, truth values or labels.
-
-Each distinct cell is parsed once, and the results are spread over the rows by code.
-"""
+"""What the distinct cells of a column of text spell: numbers, dates or truth values."""
 
 import re
-from collections.abc import Collection, Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Sequence
 from datetime import date
 from decimal import Decimal
-from itertools import compress, repeat
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from sumprod.arrays import BoolArray, FloatArray, IntArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.errors import SumprodError
+from sumprod.table.cells import Array, spread, without_gaps
 from sumprod.table.dates import Dates, is_date_like, parse_dates
-from sumprod.table.gaps import GAPS, MEASUREMENT_GAPS, gaps_among
+from sumprod.table.gaps import GAPS, MEASUREMENT_GAPS
 from sumprod.table.numerals import EXACT_LIMIT, is_number, is_whole, parse_numbers
+from sumprod.table.schema import Column
 
 TRUTHS = {"true": True, "false": False}
 INTEGER = re.compile(r"[-+]?[0-9]{1,400}")
 _NUMBER_TYPES = (int, float, Decimal, np.number, np.bool_)
-_PROBE = 30
+# A fraction that no group of thousands could be mistaken for.
+_SURE_FRACTION = re.compile(r"-?\d*\.(?:\d\d?|\d{4,})")
+PROBE_CELLS = 30  # So few rule out most readings of a column, and spare the rest from being parsed.
+# The key in `DataFrame.attrs` under which a table of verbatim text carries its file's spelling.
+SPELLING_KEY = "sumprod.spelling"
 
 
 class Spelling(NamedTuple):
@@ -37,32 +39,13 @@ class Spelling(NamedTuple):
         day_first = other.day_first if self.day_first is None else self.day_first
         return Spelling(self.decimal or other.decimal, day_first)
 
+    def or_as_fitted(self, column: Column) -> "Spelling":
+        """Fill what is unknown here from how a column was spelled in the fitted table."""
+        return self.otherwise(Spelling(column.decimal or ".", column.day_first))
+
 
 class AmbiguousError(SumprodError):
     """A column reads in two ways, with different values."""
-
-
-def distinct(series: pd.Series) -> tuple[IntArray, list[Any]]:
-    """Return each row's code (-1 for null) and the distinct cells that the codes stand for."""
-    try:
-        codes, cells = series.factorize()
-    except (TypeError, NotImplementedError):  # Lists and dicts cannot be hashed.
-        codes, cells = series.astype(object).map(str, na_action="ignore").factorize()
-    return codes, cells.tolist()
-
-
-def stripped(cells: Sequence[Any]) -> list[Any]:
-    """Return the cells without the space around text."""
-    with suppress(TypeError):  # Three times as quick, where all are text.
-        return list(map(str.strip, cells))
-    return [cell.strip() if isinstance(cell, str) else cell for cell in cells]
-
-
-def spread(values: Any, codes: IntArray) -> Any:
-    """Return the value for each code, and a null for code -1."""
-    if isinstance(values, pd.api.extensions.ExtensionArray):  # pandas 2's `take` warns of some.
-        return values.take(codes, allow_fill=True)
-    return pd.api.extensions.take(values, codes, allow_fill=True)
 
 
 def as_numbers(
@@ -82,7 +65,7 @@ def as_numbers(
     if "," not in joined:
         if "." not in joined:
             return numbers, None
-        if any(re.fullmatch(r"-?\d*\.(?:\d\d?|\d{4,})", text) for text in texts):
+        if any(map(_SURE_FRACTION.fullmatch, texts)):
             return numbers, "."
     with_comma = parse_numbers(texts, ",", codes=codes)
     lead = int(np.isnan(with_comma).sum() - np.isnan(with_point).sum())
@@ -122,56 +105,40 @@ def as_dates(
     return (by_day if choice else by_month), shown
 
 
-def split_gaps(
-    codes: IntArray, cells: Sequence[Any], gaps: Collection[Any]
-) -> tuple[IntArray, list[Any]]:
-    """Remove the cells that are in `gaps`, and give their rows code -1."""
-    kept: BoolArray = ~np.fromiter(map(gaps.__contains__, cells), bool, len(cells))
-    if kept.all():
-        return codes, list(cells)
-    renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-    return renumbered[codes], list(compress(cells, kept))
-
-
-def interpret(
-    name: Hashable, series: pd.Series, spelling: Spelling, missing: frozenset[str] = frozenset()
-) -> tuple[pd.Series, Spelling]:
-    """Return the column in the dtype that its cells call for, and the spelling that they show."""
-    all_codes, all_cells = distinct(series)
-    all_cells = stripped(all_cells)
-    codes, cells = split_gaps(all_codes, all_cells, MEASUREMENT_GAPS | missing)
-    probe = cells[:_PROBE]
-    if not cells:
-        if set(all_cells) <= GAPS | missing:
-            return pd.Series(np.full(len(series), np.nan)), Spelling()
-    elif all(str(cell).lower() in TRUTHS for cell in cells):
-        truths = pd.array([TRUTHS[str(cell).lower()] for cell in cells], dtype="boolean")
-        column = pd.Series(spread(truths, codes))
-        return (column if column.hasnans else column.astype(bool)), Spelling()
-    elif all(map(_may_be_number, probe)):
-        numbers, decimal = as_numbers(name, cells, spelling.decimal)
-        exact = None if np.isnan(numbers).any() else _with_every_digit(cells, numbers)
+def as_values(
+    name: Hashable,
+    codes: IntArray,
+    cells: Sequence[Any],
+    spelling: Spelling,
+    missing: frozenset[str] = frozenset(),
+) -> tuple[Array, Spelling] | None:
+    """Return the column that stripped cells make and the spelling they show; None for labels."""
+    codes, observed = without_gaps(codes, cells, MEASUREMENT_GAPS | missing)
+    probe = observed[:PROBE_CELLS]
+    if not observed:
+        return (np.full(len(codes), np.nan), Spelling()) if set(cells) <= GAPS | missing else None
+    if all(str(cell).lower() in TRUTHS for cell in observed):
+        truths = pd.array([TRUTHS[str(cell).lower()] for cell in observed], dtype="boolean")
+        return tidy(spread(truths, codes)), Spelling()
+    if all(map(_may_be_number, probe)):
+        numbers, decimal = as_numbers(name, observed, spelling.decimal)
+        exact = None if np.isnan(numbers).any() else _with_every_digit(observed, numbers)
         if exact is not None:
-            return tidy_numbers(pd.Series(spread(exact, codes))), Spelling(decimal)
+            return tidy(spread(exact, codes)), Spelling(decimal)
     elif all(map(may_be_date, probe)):
-        dates, day_first = as_dates(name, cells, spelling.day_first)
+        dates, day_first = as_dates(name, observed, spelling.day_first)
         if not dates.times.hasnans:
-            return pd.Series(spread(dates.times.array, codes)), Spelling(None, day_first)
-    return as_labels(all_codes, all_cells, gaps_among(all_cells) | missing), Spelling()
+            return spread(dates.times.array, codes), Spelling(None, day_first)
+    return None
 
 
-def as_labels(codes: IntArray, cells: Sequence[Any], gaps: Collection[str]) -> pd.Series:
-    """Return a text column, in pandas's default dtype for text."""
-    labels = pd.Series(["", *(None if cell in gaps else str(cell) for cell in cells)])
-    return pd.Series(spread(labels.array[1:], codes))
-
-
-def tidy_numbers(series: pd.Series) -> pd.Series:
-    """Return whole numbers as int64, if they have no gaps."""
-    if series.dtype.kind in "iu":
-        return series if series.hasnans else series.astype(series.dtype.name.lower())  # type: ignore[call-overload]
-    values = series.to_numpy()
-    return series.astype(np.int64) if is_whole(values) and not series.hasnans else series
+def tidy(array: Array) -> Array:
+    """Return whole numbers and truths in NumPy's dtypes for them, if they have no gaps."""
+    if pd.isna(array).any():
+        return array
+    if array.dtype.kind == "f":
+        return array.astype(np.int64) if is_whole(array) else array
+    return array.to_numpy(array.dtype.numpy_dtype)
 
 
 def may_be_date(cell: object) -> bool:
@@ -183,7 +150,7 @@ def _may_be_number(cell: object) -> bool:
     return is_number(cell) if isinstance(cell, str) else isinstance(cell, _NUMBER_TYPES)
 
 
-def _with_every_digit(cells: Sequence[Any], numbers: FloatArray) -> Any:
+def _with_every_digit(cells: Sequence[Any], numbers: FloatArray) -> Array | None:
     """Return the numbers in a dtype that loses no digit of an integer, or None if there is none."""
     if np.abs(numbers).max() < EXACT_LIMIT:
         return numbers

@@ -30,20 +30,20 @@ class TextFiles:
 
     def _open(self, part: int) -> TextFile:
         if part == len(self._files):
-            dialect, convert = self._options.dialect, self._options.convert
+            options = self._options
             if part and self._files[0].layout.header:  # A short file may not show that it has one.
-                dialect = dialect._replace(header=True)
-            path, label, is_part = self._paths[part], self._labels[part], len(self._paths) > 1
-            self._files.append(TextFile(path, label, dialect, convert, is_part))
+                options = options._replace(header=True)
+            is_part = len(self._paths) > 1
+            self._files.append(TextFile(self._paths[part], self._labels[part], options, is_part))
         return self._files[part]
 
-    def _named(self, part: int, columns: Sequence[pd.Series]) -> dict[Name, pd.Series]:
+    def _named(self, part: int, columns: Sequence[np.ndarray]) -> dict[Name, np.ndarray]:
         file = self._files[part]
         self._positions[part] = positions = name_columns(file.name, file.layout, columns)
         require_same_names(self._paths[0], self._positions[0], self._paths[part], positions)
         return {name: columns[position] for name, position in positions.items()}
 
-    def _typed(self, raw: Mapping[Name, pd.Series]) -> pd.DataFrame:
+    def _typed(self, raw: Mapping[Name, np.ndarray]) -> pd.DataFrame:
         return typed_table(raw, self._options, self._separators, self._decimal)
 
     def _settle(self) -> None:
@@ -63,46 +63,48 @@ class TextFiles:
 
     def survey(self) -> int:
         """Find the witnesses and every fault, and return the number of rows."""
-        while True:
-            found: dict[Name, Witnesses] = {}
-            n_rows, mixed = 0, set()
-            for part in range(len(self._paths)):
-                n_own, columns = self._open(part).first_pass(self._gather, batching.CHUNK_CELLS)
-                for name, cells in self._named(part, columns).items():
-                    own = found.setdefault(name, Witnesses(self._options.gaps, cells.dtype))
-                    if not n_rows and n_own:  # Files without rows have no say.
-                        own.dtype = cells.dtype
-                    if own.dtype == cells.dtype:
-                        own.add(cells)
-                    elif n_own:
-                        mixed.add(name)
-                n_rows += n_own
-            if not mixed:
-                break
-            for part, file in enumerate(self._files):  # Converted in some files only.
+        n_rows, mixed = self._survey_once()
+        while mixed:
+            for part, file in enumerate(self._files):
                 file.keep_text([self._positions[part][name] for name in mixed])
+            n_rows, mixed = self._survey_once()
         self._settle()
-        self._witnesses = {name: own.cells for name, own in found.items()}
-        self._empty = self._below_witnesses({n: c.iloc[:0] for n, c in self._witnesses.items()})
+        self._empty = self._below_witnesses({n: c[:0] for n, c in self._witnesses.items()})
         return n_rows
 
-    def _gather(self, chunks: Iterable[list[pd.Series]]) -> tuple[int, list[pd.Series]]:
+    def _survey_once(self) -> tuple[int, set[Name]]:
+        """Return the number of rows, and the columns that were converted in some files only."""
+        found: dict[Name, Witnesses] = {}
+        n_rows, mixed = 0, set()
+        for part in range(len(self._paths)):
+            n_own, columns = self._open(part).first_pass(self._gather, batching.CHUNK_CELLS)
+            for name, cells in self._named(part, columns).items():
+                if not n_rows:  # Files without rows have no say.
+                    found[name] = Witnesses(self._options.missing, cells.dtype)
+                if found[name].dtype == cells.dtype:
+                    found[name].add(cells)
+                elif n_own:
+                    mixed.add(name)
+            n_rows += n_own
+        self._witnesses = {name: found[name].cells for name in self._positions[0]}
+        return n_rows, mixed
+
+    def _gather(self, chunks: Iterable[list[np.ndarray]]) -> tuple[int, list[np.ndarray]]:
         found: list[Witnesses] = []
         n_rows = 0
         for columns in chunks:
-            found = found or [Witnesses(self._options.gaps, cells.dtype) for cells in columns]
+            found = found or [Witnesses(self._options.missing, cells.dtype) for cells in columns]
             for own, cells in zip(found, columns, strict=True):
                 own.add(cells)
             n_rows += len(columns[0])
         return n_rows, [own.cells for own in found]
 
-    def _below_witnesses(self, raw: Mapping[Name, pd.Series]) -> pd.DataFrame:
+    def _below_witnesses(self, raw: Mapping[Name, np.ndarray]) -> pd.DataFrame:
         height, columns = max(map(len, self._witnesses.values())), {}
         for name, above in self._witnesses.items():
             # Repeating the last witness levels the columns, and adds no trait.
             rows = np.minimum(np.arange(height), len(above) - 1)
-            cells = np.concatenate([above.to_numpy()[rows], raw[name].to_numpy()])
-            columns[name] = pd.Series(cells, dtype=above.dtype, copy=False)
+            columns[name] = np.concatenate([above[rows], raw[name]])
         return self._typed(columns).iloc[height:]
 
     def chunks(self, n_cells: int) -> Iterator[tuple[int, pd.DataFrame]]:

@@ -1,108 +1,107 @@
 """From a file's raw columns to a table: each column in the dtype that its cells call for."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sumprod.table.encode import SPELLING_KEY
-from sumprod.table.gaps import GAPS
-from sumprod.table.numerals import parse_number
+from sumprod.table.cells import TEXT, Array, array_of, as_labels, distinct, series_of, stripped
+from sumprod.table.gaps import GAPS, gaps_among
+from sumprod.table.numerals import EXACT_LIMIT, parse_number
 from sumprod.table.options import Options
 from sumprod.table.schema import Name, Schema
-from sumprod.table.text import (
-    AmbiguousError,
-    Spelling,
-    as_labels,
-    distinct,
-    interpret,
-    stripped,
-    tidy_numbers,
-)
+from sumprod.table.text import SPELLING_KEY, AmbiguousError, Spelling, as_values, tidy
 
 HEAD_ROWS = 200
 
 
 def typed_table(
-    raw: Mapping[Name, pd.Series],
+    raw: Mapping[Name, np.ndarray],
     options: Options,
     separators: Collection[str] = (),
     decimal: str | None = None,
 ) -> pd.DataFrame:
     """Return the table. Text files give their separators, and the mark of converted numbers."""
-    # Semicolons are the mark of a country where 1.234 may be a thousand and more.
-    usual = Spelling(None if ";" in separators else ".")
-    if set(separators) - {","} and any(map(_has_comma, raw.values())):
-        usual = Spelling()
-    given, gaps = options.given.otherwise(Spelling(decimal)), options.gaps
-    labelled = {name: _labels(cells, options.schema, name, gaps) for name, cells in raw.items()}
-    unknown = {name: raw[name] for name, labels in labelled.items() if labels is None}
-    typed, spelling = _interpret_all(unknown, given, usual, gaps)
-    columns = {name: typed.get(name, labels) for name, labels in labelled.items()}
+    given, typed, shown = options.spelling.otherwise(Spelling(decimal)), {}, set()
+    for name, cells in raw.items():
+        with suppress(AmbiguousError):  # It will follow the rest of the file.
+            typed[name], own = _typed(name, cells, given, options)
+            shown.add(own)
+    spelling = given.otherwise(_agreed(shown)).otherwise(_usual(raw.values(), separators))
+    columns = {
+        name: typed[name] if name in typed else _typed(name, cells, spelling, options)[0]
+        for name, cells in raw.items()
+    }
     if not (options.verbatim and separators):
         return pd.DataFrame(columns, copy=False)
-    observed = {name: raw[name].where(columns[name].notna()).infer_objects() for name in raw}
-    frame = pd.DataFrame(observed, copy=False)
-    frame.attrs[SPELLING_KEY] = list(spelling)
-    return frame
+    texts = {
+        name: pd.array(np.where(pd.isna(columns[name]), None, raw[name]), TEXT) for name in raw
+    }
+    table = pd.DataFrame(texts, copy=False)
+    table.attrs[SPELLING_KEY] = list(spelling)
+    return table
 
 
-def _has_comma(cells: pd.Series) -> bool:
-    texts = (cell for cell in cells.head(HEAD_ROWS) if isinstance(cell, str) and "," in cell)
+def _typed(
+    name: Name, raw: np.ndarray, spelling: Spelling, options: Options
+) -> tuple[Array, Spelling]:
+    """Return a column in its dtype, and the spelling that its cells show."""
+    missing = options.missing
+    if raw.dtype != object:  # DuckDB has converted it.
+        return blank(tidy(raw) if raw.dtype.kind == "f" else raw, missing), Spelling()
+    codes, cells = distinct(raw)
+    cells = stripped(cells)
+    if levels := _text_levels(options.schema, name):
+        return as_labels(codes, cells, (GAPS - levels) | missing), Spelling()
+    if found := as_values(name, codes, cells, spelling, missing):
+        return blank(found[0], missing), found[1]
+    return as_labels(codes, cells, gaps_among(cells) | missing), Spelling()
+
+
+def _text_levels(schema: Schema | None, name: Name) -> set[str]:
+    levels = schema[name].levels if schema is not None and name in schema else ()
+    return {level for level in levels if isinstance(level, str)}
+
+
+def _agreed(shown: Collection[Spelling]) -> Spelling:
+    """Return the decimal mark and the date order, each if no two columns differ on it."""
+    marks = {spelling.decimal for spelling in shown} - {None}
+    orders = {spelling.day_first for spelling in shown} - {None}
+    return Spelling(
+        marks.pop() if len(marks) == 1 else None, orders.pop() if len(orders) == 1 else None
+    )
+
+
+def _usual(columns: Iterable[np.ndarray], separators: Collection[str]) -> Spelling:
+    """Assume a decimal point, unless the file may be from where 1.234 is a thousand and more."""
+    may_have_commas = ";" in separators or (
+        set(separators) - {","} and any(map(_has_comma, columns))
+    )
+    return Spelling(None if may_have_commas else ".")
+
+
+def _has_comma(cells: np.ndarray) -> bool:
+    texts = (cell for cell in cells[:HEAD_ROWS] if isinstance(cell, str) and "," in cell)
     return any(not np.isnan(parse_number(text.strip(), ",")) for text in texts)
 
 
-def _labels(cells: pd.Series, schema: Schema | None, name: Name, gaps: frozenset[str]) -> Any:
-    """Return the column as text if the schema says that it is text, else None."""
-    if schema is None or name not in schema or cells.dtype != object:
-        return None
-    levels = {level for level in schema[name].levels if isinstance(level, str)}
-    if not levels:
-        return None
-    codes, texts = distinct(cells)
-    return as_labels(codes, stripped(texts), (GAPS - levels) | gaps)
-
-
-def _interpret_all(
-    raw: Mapping[Name, pd.Series], given: Spelling, usual: Spelling, gaps: frozenset[str]
-) -> tuple[dict[Name, pd.Series], Spelling]:
-    """Give each column its dtype. One that reads in two ways follows the rest of the file."""
-    typed, shown = {}, set()
-    for name, cells in raw.items():
-        try:
-            typed[name], spelling = (
-                interpret(name, cells, given, gaps)
-                if cells.dtype == object
-                else (tidy_numbers(cells) if cells.dtype.kind == "f" else cells, Spelling())
-            )
-            shown.add(spelling)
-        except AmbiguousError:
-            continue
-    decimals = {spelling.decimal for spelling in shown} - {None}
-    orders = {spelling.day_first for spelling in shown} - {None}
-    agreed = Spelling(*(found.pop() if len(found) == 1 else None for found in (decimals, orders)))  # type: ignore[arg-type]
-    spelling = given.otherwise(agreed).otherwise(usual)
-    for name in raw:
-        if name not in typed:
-            typed[name], _ = interpret(name, raw[name], spelling, gaps)
-    return {name: blank(cells, gaps) for name, cells in typed.items()}, spelling
-
-
-def blank(cells: pd.Series, gaps: frozenset[str]) -> pd.Series:
+def blank(array: Array, gaps: frozenset[str]) -> Array:
     """Empty the cells that the user calls missing: -200 also stands for -200.0 and -200,0."""
     if not gaps:
-        return cells
+        return array
+    cells = series_of(array)
     spellings: list[Any] = list(gaps)
     if cells.dtype.kind in "iuf":
         spellings = gap_numbers(gaps)
     elif cells.dtype.kind == "M":
-        days = [gap for gap in gaps if len(gap) >= 10]
+        days = [gap for gap in gaps if len(gap) >= len("2024-01-31")]
         spellings = list(pd.to_datetime(days, format="ISO8601", errors="coerce"))
     is_gap = cells.isin(spellings)
-    if cells.dtype.kind in "iu" and is_gap.any() and cells.abs().max() >= 2**53:
+    if cells.dtype.kind in "iu" and is_gap.any() and cells.abs().max() >= EXACT_LIMIT:
         cells = cells.convert_dtypes()
-    return cells.mask(is_gap)
+    return array_of(cells.mask(is_gap))
 
 
 def gap_numbers(gaps: frozenset[str]) -> list[float]:

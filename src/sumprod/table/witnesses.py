@@ -1,6 +1,6 @@
 """A few cells of a column that decide its type as all of its cells would.
 
-Every choice in `text.interpret` and `typed.typed_table` turns on whether some cell has some trait,
+Every choice in `text.as_values` and `typed.typed_table` turns on whether some cell has some trait,
 such as "is no number with a decimal point". The first cell with each trait is kept. Any part of the
 column, read below these witnesses, then gets the type and the values that it has in the whole.
 """
@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from sumprod.arrays import FloatArray
+from sumprod.table.cells import stripped
 from sumprod.table.dates import is_date_like, offset_of, parse_dates
 from sumprod.table.gaps import GAPS, MEASUREMENT_GAPS, is_code, is_pair
 from sumprod.table.numerals import EXACT_LIMIT, is_number, parse_numbers
-from sumprod.table.text import INTEGER, TRUTHS, stripped
+from sumprod.table.text import INTEGER, PROBE_CELLS, TRUTHS
 from sumprod.table.typed import HEAD_ROWS, gap_numbers
 
 # A trait, and whether each cell has it. An iterator is not run once its trait has a witness.
 Traits = Iterator[tuple[Hashable, Any]]
-_PROBE = 30
 _INTEGER_BOUNDS = (-(2**63), 2**63, 2**64)
 
 
@@ -33,24 +33,23 @@ class Witnesses:
         self._seen: set[Hashable] = set()
 
     @property
-    def cells(self) -> pd.Series:
-        return pd.Series(self._cells, dtype=self.dtype)
+    def cells(self) -> np.ndarray:
+        return np.array(self._cells, dtype=self.dtype)
 
-    def add(self, column: pd.Series) -> None:
+    def add(self, column: np.ndarray) -> None:
         """Take in the column's next rows."""
-        self._cells += column.iloc[: max(0, HEAD_ROWS - len(self._cells))].tolist()
+        self._cells += column[: max(0, HEAD_ROWS - len(self._cells))].tolist()
         if self.dtype == object:
-            texts = stripped([cell or "" for cell in pd.unique(column.to_numpy()).tolist()])
+            texts = stripped([cell or "" for cell in pd.unique(column).tolist()])
             gaps = MEASUREMENT_GAPS | self._gaps
             observed = [text for text in texts if text not in gaps]
             self._keep(texts, self._label_traits(texts))
-            # A few cells rule out most readings, and so spare the others from being parsed.
-            self._keep(observed, self._value_traits(observed[:_PROBE]))
+            self._keep(observed, self._value_traits(observed[:PROBE_CELLS]))
             self._keep(observed, self._value_traits(observed))
         elif self.dtype.kind == "f":
-            self._keep(column.array, self._size_traits("converted", column.to_numpy()))
+            self._keep(column, self._size_traits("converted", column))
         else:
-            self._keep(column.array, iter([("date", column.notna().to_numpy())]))
+            self._keep(column, iter([("date", ~np.isnat(column))]))
 
     def _keep(self, cells: Any, traits: Traits) -> None:
         firsts = set()
@@ -103,7 +102,8 @@ class Witnesses:
                 yield ("from", bound), (int(text) >= bound for text in texts)
 
     def _size_traits(self, reading: str, numbers: FloatArray) -> Traits:
-        is_nan, is_gap = np.isnan(numbers), np.isin(numbers, gap_numbers(self._gaps))
+        is_nan = np.isnan(numbers)
+        is_gap = (numbers[:, None] == gap_numbers(self._gaps)).any(axis=1)
         yield (reading, "NaN"), is_nan
         yield (reading, "gap"), is_gap
         yield (reading, "number"), ~(is_nan | is_gap)

@@ -12,8 +12,11 @@ import numpy as np
 import pandas as pd
 
 from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.table.grid import columns_of, lay_out, name_columns, report
 from sumprod.table.layout import filled
+from sumprod.table.options import Options
 from sumprod.table.schema import listing, suggest
+from sumprod.table.typed import typed_table
 
 MAX_ROWS = 1_048_575
 MAX_COLUMNS = 16_384
@@ -22,7 +25,26 @@ _MAX_TEXT = 32_767
 _MAX_INTEGER = 10**15
 
 
-def read_sheet(path: Path, sheet: str | None) -> list[list[Any]]:
+class Workbook:
+    """One sheet of a file. A sheet is small, and is held whole."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        source, lines = str(path), enumerate(_read_sheet(path, options.sheet), 1)
+        layout, rows = lay_out(source, lines, options.header, options.skip_rows)
+        notes: list[str] = []
+        (columns,) = columns_of(source, rows, layout, None, notes)
+        report(notes)
+        raw = {name: columns[i] for name, i in name_columns(source, layout, columns).items()}
+        self._table, self.names = typed_table(raw, options), list(raw)
+
+    def survey(self) -> int:
+        return len(self._table)
+
+    def chunks(self, n_cells: int | None) -> Iterator[tuple[int, pd.DataFrame]]:
+        yield 0, self._table.copy()
+
+
+def _read_sheet(path: Path, sheet: str | None) -> list[list[Any]]:
     """Return the rows, all of one width, of the named sheet or else the first with a table."""
     import openpyxl
 

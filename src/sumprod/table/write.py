@@ -3,13 +3,12 @@
 import gzip
 import io
 import os
-import pickle
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,16 +17,15 @@ import pandas as pd
 from sumprod.errors import SumprodError
 from sumprod.files import replacing
 from sumprod.table import batching, database, export
-from sumprod.table.dates import step_of
-from sumprod.table.frames import as_frame
-from sumprod.table.sql_types import common_type
+from sumprod.table.export import Batch
+from sumprod.table.frames import as_frame, side_by_side
+from sumprod.table.overlap import write_behind
+from sumprod.table.parquet_writer import write_parquet
 from sumprod.table.stream import TableFile
+from sumprod.table.time_axis import are_days
 from sumprod.table.workbook import MAX_ROWS, write_sheet
 
-Batch = list[pd.Series]
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".data": ",", ".tsv": "\t", ".tab": "\t"}
-_QUICK_PARQUET = "FORMAT parquet, COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 0"
-_ROW_GROUP_CELLS = 1 << 22
 
 
 def output_format(path: str | os.PathLike[str] | None) -> str:
@@ -52,7 +50,7 @@ def _is_gzip(path: str | os.PathLike[str] | None) -> bool:
 
 def refuse_overwriting(path: str | os.PathLike[str], source: Path) -> None:
     """Refuse an output that is the table being read, or that would become a part of it."""
-    output = Path(path)
+    output = Path(path).expanduser()
     if output.exists() and output.samefile(source):
         raise SumprodError(f"{str(path)!r} is an input, and would be lost. Write another file.")
     if source.is_dir() and source.resolve() in (output.parent.resolve() / output.name).parents:
@@ -76,7 +74,7 @@ def write_batches(tables: Iterable[Any], path: str | os.PathLike[str] | None = N
     """Write one or more tables with the same columns as one, holding few of them at a time."""
     form = output_format(path)
     with ExitStack() as stack:
-        target = None if path is None else stack.enter_context(replacing(path))
+        target = None if path is None else stack.enter_context(replacing(Path(path).expanduser()))
         # The system's temporary folder may be small, or in memory.
         beside = target.parent if target and target.is_file() else None
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=beside)))
@@ -86,7 +84,7 @@ def write_batches(tables: Iterable[Any], path: str | os.PathLike[str] | None = N
         elif form == "xlsx":
             _write_workbook(names, batches, target)
         elif form == "parquet":
-            _write_parquet(names, batches, target, folder)
+            write_parquet(names, batches, target, folder)
         else:
             file: Any = stack.enter_context(target.open("wb"))
             if _is_gzip(path):  # With no name and no time in it, one table gives one file.
@@ -101,8 +99,7 @@ def _as_batches(tables: Iterator[Any]) -> tuple[list[str], Iterator[Batch]]:
     if not first.names:
         raise SumprodError("The table has no columns, so there is nothing to write.")
     batches = (
-        [frame.series(i).reset_index(drop=True) for i in range(len(frame.names))]
-        for frame in chain([first], frames)
+        [frame.series(i) for i in range(len(frame.names))] for frame in chain([first], frames)
     )
     return [str(name) for name in first.names], batches
 
@@ -110,7 +107,7 @@ def _as_batches(tables: Iterator[Any]) -> tuple[list[str], Iterator[Batch]]:
 def _write_workbook(names: list[str], batches: Iterable[Batch], path: Path) -> None:
     frames, n_rows = [], 0
     for columns in batches:
-        frames.append(pd.DataFrame(dict(zip(names, columns, strict=True))))
+        frames.append(side_by_side(dict(zip(names, columns, strict=True))))
         if (n_rows := n_rows + len(columns[0])) > MAX_ROWS:
             break  # It is about to be refused.
     write_sheet(batching.joined(frames), path)
@@ -119,64 +116,22 @@ def _write_workbook(names: list[str], batches: Iterable[Batch], path: Path) -> N
 def _write_text(
     names: list[str], batches: Iterator[Batch], text: IO[str], separator: str, folder: Path
 ) -> None:
-    days, batches = _columns_of_days(batches, folder)
+    first = next(batches)
+    days = [
+        pd.api.types.is_datetime64_dtype(column) and are_days(pd.DatetimeIndex(column))
+        for column in first
+    ]
     # The header is written by hand because DuckDB renames columns that differ only in case.
     quoted = (database.identifier(n) if set(n) & set(f'{separator}"\r\n') else n for n in names)
     text.write(separator.join(quoted) + "\n")
     options = f"FORMAT csv, DELIMITER {database.literal(separator)}, HEADER false"
+
+    def write(columns: Batch) -> None:
+        prepared = list(map(export.for_text, columns, days))
+        query = export.selection(connection, prepared, export.numbered(len(names)))
+        export.copy(connection, query, folder / "rows", options)
+        with (folder / "rows").open(encoding="utf-8", newline="") as rows:
+            shutil.copyfileobj(rows, text)
+
     with export.writing(streaming=False) as connection:
-        for columns in batches:
-            prepared = [export.for_text(column, i in days) for i, column in enumerate(columns)]
-            query = export.selection(connection, prepared, export.numbered(len(names)))
-            export.copy(connection, query, folder / "rows", options)
-            with (folder / "rows").open(encoding="utf-8", newline="") as rows:
-                shutil.copyfileobj(rows, text)
-
-
-def _columns_of_days(batches: Iterator[Batch], folder: Path) -> tuple[set[int], Iterator[Batch]]:
-    """Return the columns whose times are all midnight. Batches wait on disk until that is known."""
-    columns = next(batches)
-    days = {i for i, column in enumerate(columns) if pd.api.types.is_datetime64_dtype(column)}
-    n_waiting = 0
-    while days := {i for i in days if step_of(pd.DatetimeIndex(columns[i])) == "D"}:
-        if (following := next(batches, None)) is None:
-            break
-        with (folder / "waiting").open("ab") as file:
-            pickle.dump(columns, file)
-        columns, n_waiting = following, n_waiting + 1
-
-    def waiting() -> Iterator[Batch]:
-        with (folder / "waiting").open("rb") as file:
-            yield from (pickle.load(file) for _ in range(n_waiting))
-
-    return days, chain(waiting() if n_waiting else (), [columns], batches)
-
-
-def _write_parquet(names: list[str], batches: Iterator[Batch], path: Path, folder: Path) -> None:
-    """DuckDB cannot add to a Parquet file, so several batches go to files that are then joined."""
-    head = list(islice(batches, 2))
-    with export.writing(streaming=len(head) > 1) as connection:
-        if len(head) == 1:
-            query = export.selection(connection, list(map(export.for_parquet, head[0])), names)
-            export.copy(connection, query, path, "FORMAT parquet")
-            return
-        keys, parts = export.numbered(len(names)), [folder / "types"]
-        types: list[dict[bool, set[str]]] = [{True: set(), False: set()} for _ in names]
-        for columns in chain(head, batches):
-            query = export.selection(connection, list(map(export.for_parquet, columns)), keys)
-            for own, cells, found in zip(types, columns, connection.sql(query).types, strict=True):
-                own[bool(cells.notna().any())].add(str(found))
-            parts.append(folder / str(len(parts)))
-            export.copy(connection, query, parts[-1], _QUICK_PARQUET)
-        # The first file sets the types. A batch with only gaps in a column has no say in its type.
-        common = [common_type(connection, own[True] or own[False]) for own in types]
-        nulls = ", ".join(
-            f"NULL::{found} AS {key}" for found, key in zip(common, keys, strict=True)
-        )
-        export.copy(connection, f"SELECT {nulls} LIMIT 0", parts[0], "FORMAT parquet")
-        named = (f"{k} AS {database.identifier(n)}" for k, n in zip(keys, names, strict=True))
-        files = ", ".join(map(database.one_file, parts))
-        query = f"SELECT {', '.join(named)} FROM read_parquet([{files}], hive_partitioning = false)"
-        n_rows = max(2048, min(122_880, _ROW_GROUP_CELLS // len(names)))
-        connection.execute("SET threads = 1")  # More would hold rows back to keep them in order.
-        export.copy(connection, query, path, f"FORMAT parquet, ROW_GROUP_SIZE {n_rows}")
+        write_behind(write, chain([first], batches))
