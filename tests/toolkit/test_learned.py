@@ -74,6 +74,11 @@ def test_a_pruned_model_answers_and_can_be_trained_again(learned, shop, tmp_path
     assert sumprod.load(tmp_path / "model.spn").score(shop) > learned.score(shop) - 0.1
 
 
+def test_a_count_that_rounds_up_keeps_one_digit_before_the_point():
+    coins = [toolkit.Sum([toolkit.Bernoulli(j)] * (9999 if j == 0 else 10)) for j in range(13)]
+    assert "induced trees: 1.00e+16" in toolkit.summary(toolkit.Product(coins))
+
+
 def test_a_wide_model_is_counted_without_making_nodes(rng):
     model = RandomSPN(3, n_repetitions=1, n_sums=64, n_leaves=64, max_iter=0).fit(
         rng.random((20, 16)) < 0.5

@@ -58,7 +58,7 @@ def _fitted_copy(model: DensityModel, job: Session) -> DensityModel:
 
 
 def implied_types(
-    structure: Region | Circuit, table: Any, column_types: Any, follow: bool = True
+    structure: Region | Circuit | Schema, table: Any, column_types: Any, follow: bool = True
 ) -> dict[str, Any]:
     """Return column types that set aside what a structure lacks, and `follow` a circuit's kinds."""
     names = as_frame(table).names
@@ -66,9 +66,10 @@ def implied_types(
     if isinstance(structure, Region):
         implied = dict.fromkeys(map(name_key, structure.scope))
     else:
+        schema = schema_of(structure) if isinstance(structure, Circuit) else structure
         implied = {
             name_key(column.name): _LOOSER_KINDS.get(column.kind, column.kind) if follow else None
-            for column in schema_of(structure).modelled
+            for column in schema.modelled
         }
     if not implied:
         raise SumprodError("The structure has no columns. Give some to its atomic regions.")

@@ -40,7 +40,7 @@ def _read(job: Session, column_types: Any, leaves: Any) -> tuple[Training, Param
 
 def from_nodes(layout: Layout, job: Session, unnormalised: bool) -> tuple[Training, Network]:
     """Start from the nodes' own parameters, on latent axes that suit the table."""
-    kinds = implied_types(layout.circuit(layout.schema()), job.table, job.column_types)
+    kinds = implied_types(layout.schema(), job.table, job.column_types)
     schema = infer_schema(job.table, kinds)
     columns = (_as_leaves_have_it(c, layout.columns.get(name_key(c.name))) for c in schema.columns)
     coding = Coding(replace(schema, columns=tuple(columns)))

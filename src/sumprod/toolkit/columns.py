@@ -1,6 +1,7 @@
 """All the leaf nodes on one column: the kind of column they imply, and their parameters."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from sumprod.table.schema import MAX_LEVELS, Column
 from sumprod.toolkit.distributions import Leaf
 
 _REACH = 40  # standard deviations, beyond which a Gaussian's density is 0 in floats
-_LEAST_CHANCE = 1e-6  # Log-odds lose the digits of a rarer level.
+LEAST_CHANCE = 1e-6  # Log-odds lose the digits of a rarer level.
 _SHRINKAGE = 10  # How much narrower than the narrowest at the start a leaf may always become.
 _WIDEST_RATIO = 1e100
 
@@ -54,7 +55,9 @@ class LeafColumn:
     def _field(self, name: str) -> FloatArray:
         return np.array([getattr(leaf, name) for leaf in self.leaves], float)
 
+    @cached_property
     def _probabilities(self) -> FloatArray:
+        """(n_leaves, n_levels)"""
         code = {level: index for index, level in enumerate(self.description.levels)}
         table = np.zeros((len(self.leaves), len(code)))
         for row, leaf in zip(table, self.leaves, strict=True):
@@ -87,13 +90,13 @@ class LeafColumn:
         centre = float(np.clip(0, means.min(), means.max()))
         spread = float(2 ** np.ceil(np.log2(max(np.ptp(means), spreads.max()))))
         least = float((means - _REACH * spreads).min()) if self.family == "gaussian" else 0.0
-        reach = _REACH if self.family == "gaussian" else _REACH**2 / 2
+        reach = _REACH if self.family == "gaussian" else _REACH**2 / 2  # as far into the tail
         greatest = float((means + reach * spreads).max())
         return plain_domain(self.family, least, greatest, centre, spread)
 
     def choice(self, domain: Domain) -> Choice:
         if self.family == "categorical":
-            is_coin = len(domain.counts) == 2 and self._probabilities().min() >= _LEAST_CHANCE
+            is_coin = len(domain.counts) == 2 and self._probabilities.min() >= LEAST_CHANCE
             return Choice("bernoulli" if is_coin else "categorical")
         if self.description.kind == "integer":
             return Choice(self.family)
@@ -109,13 +112,12 @@ class LeafColumn:
     def free(self, domain: Domain, choice: Choice) -> FloatArray:
         """Return the (n_leaves, size) free parameters, as `leaves/plugin.py` defines them."""
         if choice.family == "categorical":
-            table = self._probabilities()
+            n_levels = len(self.description.levels)
             with np.errstate(divide="ignore"):
-                return np.log(
-                    np.pad(table, ((0, 0), (0, padded_size(len(table.T)) - len(table.T))))
-                )
+                padding = (0, 0), (0, padded_size(n_levels) - n_levels)
+                return np.log(np.pad(self._probabilities, padding))
         if domain.axis is None:
-            fields = [np.diff(np.log(self._probabilities()))[:, 0]]
+            fields = [np.diff(np.log(self._probabilities))[:, 0]]
         elif self.family == "binomial":
             fields = [logit(self._field("p"))]
         elif self.family == "poisson":
@@ -124,7 +126,7 @@ class LeafColumn:
             warp, (means, spreads) = domain.axis.warp, self._moments()
             fields = [warp.forward(means)] if self.family == "gaussian" else []
             fields.append(np.log(spreads / warp.bend))
-        return np.column_stack([*fields, np.zeros(len(self.leaves))])
+        return np.column_stack([*fields, np.zeros(len(self.leaves))])  # The last is unused.
 
     def compiled(self) -> ColumnLeaves:
         """Return the leaves as a circuit holds them."""

@@ -1,18 +1,19 @@
 """How many nodes, edges and induced trees a circuit has. Layers are counted without any nodes."""
 
-from collections import Counter
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from sumprod.circuit.circuit import Circuit
-from sumprod.engine.layout import LEAF, NO_LAYER, PRODUCT, SUM
+from sumprod.engine.layout import LEAF, NO_LAYER, PRODUCT, SUM, parent_of_edges
 from sumprod.table.schema import name_key
 from sumprod.toolkit.nodes import Node, Sum
 
 
 class Census(NamedTuple):
+    """The sizes of a circuit. A shared node counts once."""
+
     n_columns: int
     n_sums: int
     n_products: int
@@ -29,6 +30,7 @@ class Census(NamedTuple):
 
 def node_census(root: Node) -> Census:
     def measure(node: Node, below: list[tuple[int, int]]) -> tuple[int, int]:
+        """Return the depth, and the number of trees."""
         depths, n_trees = zip(*below, strict=True) if below else ([-1], [1])
         return 1 + max(depths), prod(n_trees) if node.multiplies else sum(n_trees)
 
@@ -36,48 +38,57 @@ def node_census(root: Node) -> Census:
     sums = [node for node in found if isinstance(node, Sum)]
     n_products = sum(node.multiplies for node in found)
     return Census(
-        len({name_key(name) for node in found for name in node.columns}),
-        len(sums),
-        n_products,
-        len(found) - len(sums) - n_products,
-        sum(len(node.children) for node in found),
-        sum(len(node.children) for node in sums),
-        *found[root],
+        n_columns=len({name_key(name) for node in found for name in node.columns}),
+        n_sums=len(sums),
+        n_products=n_products,
+        n_leaves=len(found) - len(sums) - n_products,
+        n_edges=sum(len(node.children) for node in found),
+        n_weights=sum(len(node.children) for node in sums),
+        depth=found[root][0],
+        n_trees=found[root][1],
     )
 
 
 def layer_census(circuit: Circuit) -> Census:
     """Count what `to_nodes` would build. A layer is dense, so all its units count alike."""
+    n_products, n_product_edges = _count_products(circuit)
+    depth, n_trees = _depth_and_trees(circuit)
+    return Census(
+        n_columns=len(circuit.columns),
+        n_sums=int(circuit.layers.width @ (circuit.layers.kind == SUM)),
+        n_products=n_products,
+        n_leaves=circuit.n_leaves,
+        n_edges=len(circuit.weights) + n_product_edges,
+        n_weights=len(circuit.weights),
+        depth=depth,
+        n_trees=n_trees,
+    )
+
+
+def _count_products(circuit: Circuit) -> tuple[int, int]:
+    """Return the number of product nodes, and of their edges."""
+    layers, n_terms = circuit.layers, np.diff(circuit.terms.start)
+    of_leaves = layers.width * ((layers.kind == LEAF) & (n_terms != 1))
+    # Sums that mix the same pair of layers share its outer product.
+    is_outer = (layers.left != NO_LAYER) & (layers.kind[parent_of_edges(layers)] != PRODUCT)
+    left, right = np.unique([layers.left[is_outer], layers.right[is_outer]], axis=1)
+    n_pairs = layers.width[left] @ layers.width[right] + layers.width @ (layers.kind == PRODUCT)
+    return int(of_leaves.sum() + n_pairs), int(of_leaves @ n_terms + 2 * n_pairs)
+
+
+def _depth_and_trees(circuit: Circuit) -> tuple[int, int]:
     kind, width, edge_start, left, right, _ = (field.tolist() for field in circuit.layers)
     n_terms = np.diff(circuit.terms.start).tolist()
-    depth, n_trees = [0] * len(kind) + [-1], [1] * (len(kind) + 1)  # The last is `NO_LAYER`'s.
-    products: Counter[int] = Counter()  # by their number of children
-    paired: set[tuple[int, int]] = set()
-    for layer, n_units in enumerate(width):
+    # One more place at the end stands for `NO_LAYER`.
+    depth, n_trees, width = [0] * len(kind) + [-1], [1] * (len(kind) + 1), [*width, 1]
+    for layer in range(len(kind)):
         edges = [(left[edge], right[edge]) for edge in range(*edge_start[layer : layer + 2])]
         if kind[layer] == LEAF:
-            products[n_terms[layer]] += n_units * (n_terms[layer] != 1)
             depth[layer] = int(n_terms[layer] > 1)
-            continue
-        deepest = max(max(depth[a], depth[b]) + (a != NO_LAYER) for a, b in edges)
-        depth[layer] = deepest + (kind[layer] == SUM)
-        if kind[layer] == PRODUCT:
-            products[2] += n_units
+        elif kind[layer] == SUM:
+            depth[layer] = 1 + max(max(depth[a], depth[b]) + (a != NO_LAYER) for a, b in edges)
+            n_trees[layer] = sum(width[a] * n_trees[a] * width[b] * n_trees[b] for a, b in edges)
         else:
-            paired.update(edge for edge in edges if edge[0] != NO_LAYER)
-        n_trees[layer] = sum(
-            n_trees[a] * n_trees[b] * (kind[layer] != SUM or width[b] * (a == NO_LAYER or width[a]))
-            for a, b in edges
-        )
-    products[2] += sum(width[a] * width[b] for a, b in paired)
-    n_weights = len(circuit.weights)
-    return Census(
-        len(circuit.columns),
-        int(circuit.layers.width @ (circuit.layers.kind == SUM)),
-        products.total(),
-        circuit.n_leaves,
-        n_weights + sum(n_children * count for n_children, count in products.items()),
-        n_weights,
-        depth[-2],
-        n_trees[-2],
-    )
+            ((a, b),) = edges
+            depth[layer], n_trees[layer] = 1 + max(depth[a], depth[b]), n_trees[a] * n_trees[b]
+    return depth[-2], n_trees[-2]

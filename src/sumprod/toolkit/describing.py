@@ -1,6 +1,6 @@
 """A circuit in numbers, in words, and as a picture for Graphviz."""
 
-from math import log10
+from decimal import Decimal
 from typing import Any
 
 from sumprod.checks import require_whole
@@ -43,26 +43,29 @@ def _large(count: int) -> str:
     """Python refuses to print a very long integer, and a float would overflow."""
     if count < 10**15:
         return f"{count:,}"
-    power = int(log10(count))
-    return f"{10 ** (log10(count) - power):.2f}e+{power}"
+    return f"{Decimal(count):.2e}"
 
 
 def _outline(root: Node) -> list[str]:
     """A line an edge. A shared node is spelled out once, and then referred to by its line."""
-    lines, first, waiting = list[str](), dict[Node, int](), [(root, "", 0)]
+    lines: list[str] = []
+    line_of: dict[Node, int] = {}
+    waiting = [(root, "", 0)]
     while waiting:
         node, weight, depth = waiting.pop()
-        again = f", as on line {first[node]}" if node in first else ""
-        lines.append(f"{len(lines) + 1:>3} {'  ' * depth}{weight}{node!r}{again}")
-        if not again:
-            first[node], weights = len(lines), [f"{w} " for w in _weights(node)]
-            pairs = zip(node.children, weights or [""] * len(node.children), strict=True)
-            waiting += reversed([(*pair, depth + 1) for pair in pairs])
+        line = f"{len(lines) + 1:>3} {'  ' * depth}{f'{weight} {node!r}'.lstrip()}"
+        lines.append(f"{line}, as on line {line_of[node]}" if node in line_of else line)
+        if node not in line_of:
+            line_of[node] = len(lines)
+            waiting += [(child, weight, depth + 1) for child, weight in reversed(_edges(node))]
     return lines
 
 
-def _weights(node: Node) -> list[str]:
-    return [f"{weight:.3g}" for weight in node.weights] if isinstance(node, Sum) else []
+def _edges(node: Node) -> list[tuple[Node, str]]:
+    """Return each child with its weight as text, which is empty under a product."""
+    if not isinstance(node, Sum):
+        return [(child, "") for child in node.children]
+    return [(child, f"{w:.3g}") for child, w in zip(node.children, node.weights, strict=True)]
 
 
 def to_dot(circuit: Any, max_edges: int = 5000) -> str:
@@ -76,18 +79,24 @@ def to_dot(circuit: Any, max_edges: int = 5000) -> str:
     root = to_nodes(source)
     number = {node: index for index, node in enumerate(reversed(root.below()))}
     marked, lines = {root} if tree else set(), ["digraph circuit {", "  ordering=out;"]
-    for node, index in number.items():  # Parents come first.
-        sign = "+" if isinstance(node, Sum) else "×" if node.multiplies else ""
-        label = _quoted(f"{sign} {node.name}" if sign and node.name else sign or repr(node))
-        shape = "ellipse" if sign and node.name else "circle" if sign else "box"
-        lines.append(f"  n{index} [label={label}, shape={shape}{_MARKED * (node in marked)}];")
-        labels = _weights(node) or [""] * len(node.children)
-        for position, child in enumerate(node.children):
-            taken = bool(tree and node in marked and tree.choices.get(node, position) == position)
-            marked.update([child] * taken)
-            style = f"label={_quoted(labels[position])}{_MARKED * taken}"
+    for node, index in number.items():  # Parents come first, so their marks are known.
+        lines.append(f"  n{index} [{_appearance(node)}{_MARKED if node in marked else ''}];")
+        for position, (child, weight) in enumerate(_edges(node)):
+            style = f"label={_quoted(weight)}"
+            if tree and node in marked and tree.choices.get(node, position) == position:
+                marked.add(child)
+                style += _MARKED
             lines.append(f"  n{index} -> n{number[child]} [{style}];")
     return "\n".join([*lines, "}"])
+
+
+def _appearance(node: Node) -> str:
+    sign = "+" if isinstance(node, Sum) else "×" if node.multiplies else ""
+    if not sign:
+        label, shape = repr(node), "box"
+    else:
+        label, shape = (f"{sign} {node.name}", "ellipse") if node.name else (sign, "circle")
+    return f"label={_quoted(label)}, shape={shape}"
 
 
 def _quoted(text: str) -> str:

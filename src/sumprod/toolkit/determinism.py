@@ -10,16 +10,23 @@ from operator import or_
 
 from sumprod.errors import SumprodError
 from sumprod.toolkit.nodes import Node, Sum
-from sumprod.toolkit.validity import NotDeterministicError, ScopeTable, ValueTable, bits
+from sumprod.toolkit.validity import (
+    NotDeterministicError,
+    ScopeTable,
+    ValueTable,
+    bits,
+    first_member,
+)
 
 MAX_STEPS = 2 * 10**6  # edges visited by all the searches together
 _CELLS_SHOWN = 6
+_ANY_VALUE = -1  # the set with every bit
 
 
 def require_deterministic(scopes: ScopeTable) -> None:
     """The circuit must be complete and decomposable."""
     search = _Search(scopes)
-    supports = search.supports(scopes.of, -1)
+    supports = search.supports(scopes.of, _ANY_VALUE)
     for node in scopes.of:
         if not isinstance(node, Sum) or search.is_parted(_inputs(node, supports)):
             continue
@@ -53,6 +60,7 @@ class _Search:
         self.scopes, self.values, self.n_steps = scopes, ValueTable(scopes), 0
 
     def supports(self, nodes: Iterable[Node], permitted: int) -> dict[Node, int | None]:
+        """Return the supports of nodes, listed children first, among rows of these values."""
         found: dict[Node, int | None] = {}
         for node in nodes:
             if node.columns:
@@ -76,7 +84,7 @@ class _Search:
 
     def witness(self, node: Sum) -> tuple[list[int], int] | None:
         """Return children that are positive for one row, and its values; None if there is none."""
-        nodes, waiting = node.below(), [-1]
+        nodes, waiting = node.below(), [_ANY_VALUE]
         cost = sum(len(own.children) + 1 for own in nodes)
         columns = [self.values.of_column[column] for column in bits(self.scopes.of[node])]
         while waiting:
@@ -84,12 +92,13 @@ class _Search:
             if not self.is_parted(inputs):
                 twice = _contested(inputs.values())[1]
                 options = [twice & column for column in columns]
-                guess = sum(own & -own for own in options)
+                guess = sum(map(first_member, options))
                 if len(found := _inputs(node, self.supports(nodes, guess))) > 1:
                     return list(found), guess
-                # Try one open column's first value, and then the rest of its values.
-                if open_ := next((own for own in options if own & (own - 1)), 0):
-                    waiting += [twice ^ (open_ & -open_), twice ^ (open_ & (open_ - 1))]
+                # Of a column with a choice, try the first value, and then the rest.
+                if choice := next((own for own in options if own.bit_count() > 1), 0):
+                    first = first_member(choice)
+                    waiting += [twice ^ first, twice ^ choice ^ first]
             self.n_steps += cost
             if waiting and self.n_steps > MAX_STEPS:
                 raise SumprodError(

@@ -23,36 +23,38 @@ from sumprod.toolkit.nodes import Node, Slot, Sum, with_children
 from sumprod.toolkit.validity import ScopeTable
 
 
+def _unshared_factors(nodes: Sequence[Node]) -> set[Leaf]:
+    """Return the leaves whose only parent is a product."""
+    n_parents = Counter(child for node in nodes for child in node.children)
+    factors = (child for node in nodes if node.multiplies for child in node.children)
+    return {child for child in factors if n_parents[child] == 1 and isinstance(child, Leaf)}
+
+
 class Layout:
     """A valid circuit's layers. The leaves that only one product has are one layer together."""
 
     def __init__(self, root: Node) -> None:
         scopes = ScopeTable(root)
         scopes.require_valid()
-        self.root, self.nodes = root, list[Node](scopes.of)
+        self.root = root
+        self.nodes: list[Node] = list(scopes.of)
         self.leaves: list[Leaf] = []  # one for each term
-        self._n_terms: list[int] = []
-        self._builder, self.layer_of = LayerBuilder(), dict[Node, int]()
-        n_parents = Counter(child for node in self.nodes for child in node.children)
-        merged = {
-            child
-            for node in self.nodes
-            for child in (node.children if node.multiplies else ())
-            if n_parents[child] == 1 and isinstance(child, Leaf)
-        }
+        self._n_terms: list[int] = []  # of each leaf layer
+        self._layer_of: dict[Node, int] = {}
+        self._builder, merged = LayerBuilder(), _unshared_factors(self.nodes)
         for node in self.nodes:
             if node not in merged:
-                self.layer_of[node] = self._add(node, merged)
+                self._layer_of[node] = self._add(node, merged)
         weights = [node.weights for node in self.nodes if isinstance(node, Sum)]
         if not weights:  # Every learner expects a sum.
-            self._builder.sum(1, [self.layer_of[root]])
+            self._builder.sum(1, [self._layer_of[root]])
         self.weights: FloatArray = np.concatenate(weights or [np.ones(1)])
         self.scaffold = Scaffold(self._builder.build())
 
     def _add(self, node: Node, merged: set[Leaf]) -> int:
         if isinstance(node, Slot):
             raise SumprodError(f"{self.root.locate(node)} has no scope yet. Call apply_scopes.")
-        layers = [self.layer_of[child] for child in node.children if child not in merged]
+        layers = [self._layer_of[child] for child in node.children if child not in merged]
         if isinstance(node, Sum):
             if not node.weights.any():
                 raise SumprodError(f"{self.root.locate(node)} has only weights of 0. Raise one.")
@@ -78,6 +80,7 @@ class Layout:
 
     @property
     def is_plain(self) -> bool:
+        """Whether every leaf is of a named family, and none is `Learned`."""
         return all(column.family != "learned" for column in self.columns.values())
 
     def normalised(self) -> tuple[FloatArray, float]:
@@ -139,6 +142,7 @@ class Layout:
         def renewed(node: Node, children: list[Node]) -> Node:
             if not isinstance(node, Sum):
                 return leaves.get(node) or with_children(node, children)
-            return with_children(node, children, weights[slice(*start[self.layer_of[node] :][:2])])
+            layer = self._layer_of[node]
+            return with_children(node, children, weights[start[layer] : start[layer + 1]])
 
         return self.root.fold(renewed)[self.root]

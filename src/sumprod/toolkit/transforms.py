@@ -1,7 +1,7 @@
 """New circuits from old: normalised, pruned, deepened, or with a scope function applied."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -38,8 +38,9 @@ def pruned(circuit: Any, threshold: float = 0.0, collapse: bool = True) -> Node:
     def trimmed(node: Node, children: list[Node]) -> Node:
         weights = None
         if isinstance(node, Sum):
-            kept = np.union1d(np.flatnonzero(node.weights > threshold), node.weights.argmax())
-            children = [children[index] for index in kept.tolist()]
+            kept = node.weights > threshold
+            kept[node.weights.argmax()] = True
+            children = list(compress(children, kept))
             weights = node.weights[kept] / node.weights[kept].sum()
         if collapse and len(children) == 1:
             return children[0]
@@ -70,6 +71,7 @@ def deepened(circuit: Any, n_layers: int = 2, sums: Collection[Sum] | None = Non
 
 
 def _stacked(node: Sum, children: list[Node], n_layers: int) -> Node:
+    """`cuts` has, for each new layer from the top, where its sums' runs of children start."""
     scale, cuts = node.weights.sum() ** (1 / n_layers), [np.array([0, len(children)])]
     for _ in range(n_layers - 1):
         cuts.append(np.union1d(cuts[-1], (cuts[-1][:-1] + cuts[-1][1:]) // 2))
@@ -97,14 +99,8 @@ def apply_scopes(
     `scopes` gives columns to nodes, or to their names; a `Slot` that it leaves out has none. A slot
     becomes the product of `leaf(slot, column)` over its columns. A node with none is 1, and goes.
     """
-    nodes, given = to_nodes(graph).below(), dict[Any, list[Any]]()
-    known = {*nodes, *(node.name for node in nodes if node.name is not None)}
-    for key, columns in scopes.items():
-        if key not in known:
-            raise SumprodError(
-                f"The graph has no node {key!r:.60}. Give a node of it, or its name."
-            )
-        given[key] = [columns] if isinstance(columns, str | int) else list(columns)
+    graph = to_nodes(graph)
+    given = _checked_scopes(graph, scopes)
 
     def scope_of(node: Node) -> list[Hashable] | None:
         return given.get(node, given.get(node.name))
@@ -115,7 +111,8 @@ def apply_scopes(
         return Product([leaf(node, column) for column in scope_of(node) or ()], name=node.name)
 
     built = graph.fold(filled)
-    table = ScopeTable(built[graph])
+    root = built[graph]
+    table = ScopeTable(root)
     try:
         table.require_valid()
     except StructureError as error:  # The paths are the same, but the user holds the graph's nodes.
@@ -130,9 +127,24 @@ def apply_scopes(
                 f"given the scope [{listing(declared)}], but its leaves have "
                 f"[{table.listing(scope)}]. A node's scope is the union of its children's.",
             )
+    return _without_constants(root, table)
 
-    def masked(node: Node, children: list[Node]) -> Node:
+
+def _checked_scopes(graph: Node, scopes: Mapping[Any, Any]) -> dict[Any, list[Hashable]]:
+    nodes = graph.below()
+    known = {*nodes, *(node.name for node in nodes if node.name is not None)}
+    if strangers := [key for key in scopes if key not in known]:
+        raise SumprodError(
+            f"The graph has no node {strangers[0]!r:.60}. Give a node of it, or its name."
+        )
+    return {key: [own] if isinstance(own, str | int) else list(own) for key, own in scopes.items()}
+
+
+def _without_constants(root: Node, table: ScopeTable) -> Node:
+    """Drop the children that have no columns, from nodes that have some."""
+
+    def renewed(node: Node, children: list[Node]) -> Node:
         pairs = zip(children, node.children, strict=True)
         return with_children(node, [new for new, old in pairs if table.of[old]] or children)
 
-    return built[graph].fold(masked)[built[graph]]
+    return root.fold(renewed)[root]

@@ -40,9 +40,12 @@ class InducedTree:
 
 
 def induced_trees(circuit: Any, given: Row | None = None) -> Iterator[InducedTree]:
-    """Yield the trees one by one. `given` is a row, or part of one, to weigh them by."""
-    weigh = _Weighing(to_nodes(circuit), given, circuit)
-    # An odometer, with a wheel for each sum in the order in which it is met.
+    """Return the trees one by one. `given` is a row, or part of one, to weigh them by."""
+    return _every_tree(_Weighing(circuit, given))
+
+
+def _every_tree(weigh: "_Weighing") -> Iterator[InducedTree]:
+    """Count like an odometer, with a wheel for each sum in the order in which it is met."""
     wheels: list[tuple[Sum, int]] = []
     settings: Iterator[int] = iter(())
 
@@ -63,7 +66,7 @@ def induced_trees(circuit: Any, given: Row | None = None) -> Iterator[InducedTre
 
 def heaviest_tree(circuit: Any, given: Row | None = None) -> InducedTree:
     """Return the most probable tree given a row: in a deterministic circuit, the row's only one."""
-    weigh = _Weighing(to_nodes(circuit), given, circuit)
+    weigh = _Weighing(circuit, given)
     best = weigh.upward(np.max)
     return weigh.tree(lambda node: int(_terms(node, [best[c] for c in node.children]).argmax()))
 
@@ -74,11 +77,12 @@ def _terms(node: Sum, log_values: list[float]) -> Any:
 
 
 class _Weighing:
-    def __init__(self, root: Node, given: Row | None, source: Any) -> None:
-        self.root, self.log_total = root, 0.0
-        self.log_leaves = {} if given is None else _log_leaves(root, given, source)
-        if given is not None:
-            self.log_total = self.upward(np.logaddexp.reduce)[root]
+    """Weighs a circuit's trees, given a row or not."""
+
+    def __init__(self, source: Any, given: Row | None) -> None:
+        self.root = to_nodes(source)
+        self.log_leaves = {} if given is None else _log_leaves(self.root, given, source)
+        self.log_total = 0.0 if given is None else self.upward(np.logaddexp.reduce)[self.root]
         if self.log_total == -np.inf:
             raise SumprodError("The row has probability 0, so it has no tree. Check its values.")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
 from sumprod.engine.layout import LEAF, NO_LAYER, PRODUCT, SUM
 from sumprod.errors import SumprodError
@@ -18,6 +19,7 @@ from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.leaves.parametric import MOST_COUNT
 from sumprod.table.schema import Column, Schema
 from sumprod.toolkit import distributions as leaf
+from sumprod.toolkit.columns import LEAST_CHANCE
 from sumprod.toolkit.counting import layer_census
 from sumprod.toolkit.layout import Layout
 from sumprod.toolkit.nodes import Node, Product, Sum
@@ -91,18 +93,19 @@ def _unpacked(circuit: Circuit) -> Node:
 
 def _leaf_nodes(column: Column, leaves: ColumnLeaves) -> Sequence[leaf.Leaf]:
     if isinstance(leaves, LevelLeaves):
-        return [_level_leaf(column, own) for own in leaves.probabilities.clip(0, 1).tolist()]
+        return [_level_leaf(column, own) for own in leaves.probabilities]
     assert isinstance(leaves, NumberLeaves)
     return _plain_leaves(column, leaves) or [
         leaf.Learned(column, leaves, index) for index in range(leaves.n_leaves)
     ]
 
 
-def _level_leaf(column: Column, probabilities: list[float]) -> leaf.Leaf:
-    if probabilities.count(0) == len(probabilities) - 1:
-        return leaf.Indicator(column.name, column.levels[int(np.argmax(probabilities))])
-    # A rare 0 would lose its digits in 1 - p.
-    if repr(column.levels) == "(0, 1)" and probabilities[0] > 1e-6:
+def _level_leaf(column: Column, row: FloatArray) -> leaf.Leaf:
+    if np.count_nonzero(row) == 1:
+        return leaf.Indicator(column.name, column.levels[row.argmax()])
+    probabilities = np.minimum(row, 1).tolist()
+    # `repr` tells 0 and 1 from False and True. A rare 0 would lose its digits in 1 - p.
+    if len(row) == 2 and repr(column.levels) == "(0, 1)" and row[0] > LEAST_CHANCE:
         return leaf.Bernoulli(column.name, probabilities[1])
     return leaf.Categorical(column.name, dict(zip(column.levels, probabilities, strict=True)))
 

@@ -42,10 +42,15 @@ class NotDeterministicError(StructureError):
     """Two of a sum's children are positive for one row."""
 
 
+def first_member(mask: int) -> int:
+    """Return the set of a set's lowest member."""
+    return mask & -mask
+
+
 def bits(mask: int) -> Iterator[int]:
     """Yield the positions of a set's members."""
     while mask:
-        lowest = mask & -mask
+        lowest = first_member(mask)
         yield lowest.bit_length() - 1
         mask ^= lowest
 
@@ -64,7 +69,7 @@ class ScopeTable:
                 self._bit[key] = 1 << len(self.names)
                 self.names.append(name)
             below.append(self._bit[key])
-        if below and below.count(below[0]) == len(below):
+        if below and below.count(below[0]) == len(below):  # Share a long integer; copy none.
             return below[0]
         return reduce(or_, below, 0)
 
@@ -97,7 +102,8 @@ class ScopeTable:
 
     def require_decomposable(self) -> None:
         for vertex, shared in self.overlaps():
-            a, b = [i for i, c in enumerate(vertex.children) if self.of[c] & shared & -shared][:2]
+            column = first_member(shared)
+            a, b = [i for i, child in enumerate(vertex.children) if self.of[child] & column][:2]
             both = self.of[vertex.children[a]] & self.of[vertex.children[b]]
             raise NotDecomposableError.at(
                 self.root,
