@@ -89,8 +89,10 @@ def test_an_event_is_about_the_value_whether_recorded_or_not(aware):
 
 def test_a_gap_says_nothing_otherwise(survey):
     model = fitted(survey)
-    found = model.probability({"owner": True}, {"income": None})
+    with pytest.warns(UserWarning, match="model_missing=True"):
+        found = model.probability({"owner": True}, {"income": None})
     assert found == model.probability({"owner": True})
+    assert found == model.probability({"owner": True}, {"income": np.nan})
     assert model.sample(500, random_state=0).notna().all(axis=None)
 
 

@@ -68,6 +68,14 @@ def test_spikes_bounds_and_warps_are_found(name, words):
     assert describe(builders.example_domain(name)) == words
 
 
+def test_round_amounts_are_point_masses_and_the_common_values_of_a_smooth_count_are_not():
+    rng = np.random.default_rng(0)
+    amounts = rng.normal(1000, 150, 3000).round()
+    heaped = np.where(rng.random(3000) < 0.7, amounts.round(-2), amounts)
+    assert set(range(800, 1300, 100)) <= set(survey(heaped, "integer").atoms)
+    assert not len(survey((amounts / 10).round(), "integer").atoms)
+
+
 def test_a_column_that_is_never_positive_stays_so():
     grid = survey(-np.exp(NOISE), "real").grid
     assert (grid.lowest, grid.highest) == (-np.inf, 0)

@@ -85,6 +85,13 @@ class Coding(NamedTuple):
             if position in self.flagged and (points or np.isnan(value)):
                 is_gap = float(np.isnan(value) and not negated)
                 events[self.positions(position)[1]] = np.full((1, 2), is_gap)
+            elif points and inner is None:
+                warnings.warn(
+                    f"None leaves {column.name!r} unknown. To condition on whether it is missing, "
+                    "fit a table that has such gaps with model_missing=True.",
+                    SumprodWarning,
+                    stacklevel=5,
+                )
             if np.isnan(value) and (points or position in self.flagged):
                 continue
             if points and np.isfinite(value) and not negated:

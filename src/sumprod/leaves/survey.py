@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from sumprod.arrays import BoolArray, FloatArray, IntArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.leaves.axis import Axis, Grid, Warp, is_wild
+from sumprod.leaves.point_masses import find_point_masses
 
 FEW_INTEGERS = 24  # With at most so many values, a leaf may give each a probability of its own.
 _ROWS_A_LISTED_VALUE = 4  # With fewer, the next row may well bring a new value.
 _MOST_WILD = 0.005  # of the rows at either end, or one row
 FEWEST_TAME = 10  # distinct values
-_FEW_REALS = 12
-_MOST_ATOMS = 15
-_HEAD_ROWS, _HEAD_SHARE = 30, 0.9
 _MOST_CELLS = 1e7
 _WALL_ROWS = 10  # So many rows at the extreme and none beyond: it is a bound.
 _WARP_POINTS = 512
@@ -37,7 +35,7 @@ def survey(values: FloatArray, kind: str, n_levels: int = 0, plain: bool = False
     elif plain:
         atoms, body = distinct[:0], counts
     else:
-        spikes = _find_spikes(counts) | _find_head(counts)
+        spikes = find_point_masses(distinct, counts, step)
         atoms, body = distinct[spikes], counts * ~spikes if (~spikes).sum() > 1 else counts
     lowest, highest = _find_bounds(distinct, counts, kind, n_levels, step, origin)
     # A bound that lies a rounding error off the grid must not shut out its own cell.
@@ -100,27 +98,6 @@ def _gap_between_ties(distinct: FloatArray, counts: IntArray) -> float:
     if tied.sum() < 3 or tied.mean() < 0.5:
         return 0.0
     return float(np.quantile(np.diff(distinct[tied]), 0.25, method="lower"))
-
-
-def _find_spikes(counts: IntArray) -> BoolArray:
-    """Mark values that very many rows share, and far more rows than share their neighbours."""
-    if len(counts) <= _FEW_REALS and counts.sum() >= _WALL_ROWS * len(counts):
-        return counts > 1
-    spikes = np.zeros(len(counts), bool)
-    common = np.flatnonzero(counts >= max(_WALL_ROWS, 0.01 * counts.sum()))
-    for index in common[np.argsort(-counts[common], kind="stable")]:
-        neighbours = np.r_[counts[max(index - 20, 0) : index], counts[index + 1 : index + 21], 1, 1]
-        usual = np.sort(neighbours)[-3]  # Not the median: round numbers may all be popular.
-        spikes[index] = counts[index] >= 3 * usual + 5 and spikes.sum() < _MOST_ATOMS
-    return spikes
-
-
-def _find_head(counts: IntArray) -> BoolArray:
-    """Mark the commonest values if they hold nearly all the rows: a few values and a long tail."""
-    head = np.zeros(len(counts), bool)
-    head[np.argsort(-counts, kind="stable")[:_MOST_ATOMS]] = True
-    head &= counts >= max(_HEAD_ROWS, 0.01 * counts.sum())
-    return head & (counts[head].sum() >= _HEAD_SHARE * counts.sum())
 
 
 def _find_bounds(
