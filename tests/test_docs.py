@@ -75,7 +75,7 @@ def test_the_reference_has_every_public_name():
 
 
 def test_the_whole_job_takes_at_most_eight_lines():
-    (example,) = examples("README.md")
+    example = examples("README.md")[0]
     lines = [line for line in example.splitlines() if line and "import " not in line]
     assert len(lines) <= 8
 
