@@ -8,6 +8,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.table import few_rows
 from sumprod.table.decode import fill
 from sumprod.table.encode import encode, encode_value
 from sumprod.table.infer import infer_schema
@@ -32,6 +33,19 @@ def test_columns_match_by_name_and_rows_stand_alone():
     assert_array_equal(encode(TABLE.to_numpy(), SCHEMA), ENCODED)
     assert_array_equal(np.vstack([encode(TABLE[i : i + 1], SCHEMA) for i in range(4)]), ENCODED)
     assert encode(TABLE[:0], SCHEMA).shape == (0, 4)
+
+
+def test_a_few_rows_encode_as_many_do():
+    table = TABLE.assign(
+        big=[2**60, 2**60 + 1, 2**60, 2**60],
+        small=np.float32([0.1, 0.2, 0.1, nan]),
+        count=pd.array([1, None, 3, 4]),
+        wait=pd.to_timedelta([1, 2, None, 3], unit="s"),
+    )
+    schema, many = infer_schema(table), [0, 1, 2, 3] * few_rows.MAX_ROWS
+    for rows in (table, table[["big", "mass"]], table.assign(ringed=[1.0, 7, nan, 0])):
+        expected = encode(rows.iloc[many], schema, optional=table.columns)[:4]
+        assert_array_equal(encode(rows, schema, optional=table.columns), expected)
 
 
 def test_other_spellings_match():

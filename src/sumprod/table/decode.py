@@ -1,5 +1,6 @@
 """From an encoded matrix back to the user's kind of table."""
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from sumprod.table.cells import are_among, array_of, distinct, series_of, spread
 from sumprod.table.dates import pack_dates
 from sumprod.table.dtypes import cast, empty_column, in_fitted_dtype, inserted
 from sumprod.table.encode import encode_series, locate, spelling_of
+from sumprod.table.few_rows import encode_plain
 from sumprod.table.frames import as_frame, build
 from sumprod.table.gaps import MEASUREMENT_GAPS
 from sumprod.table.imitation import like_neighbours
@@ -91,10 +93,11 @@ def fill(table: Any, schema: Schema, values: FloatArray) -> Any:
     """
     frame, filled = as_frame(table), {}
     spelling, sources = spelling_of(frame), locate(frame, schema)
-    for column, source, encoded in zip(schema.modelled, sources, values.T, strict=True):
-        if source is None:
+    plain = encode_plain(frame, schema, sources)
+    for j, (column, source) in enumerate(zip(schema.modelled, sources, strict=True)):
+        if source is None or (j in plain and not any(map(math.isnan, plain[j]))):
             continue
-        series = frame.series(source)
+        series, encoded = frame.series(source), values[:, j]
         gaps = _gaps(column, series, spelling)
         gaps[gaps] = ~np.isnan(encoded[gaps])
         if not gaps.any():

@@ -11,6 +11,7 @@ from sumprod.arrays import FloatArray
 from sumprod.errors import SumprodError
 from sumprod.table.cells import array_of, distinct, stripped, without_gaps
 from sumprod.table.dates import unpack_dates
+from sumprod.table.few_rows import encode_plain
 from sumprod.table.frames import Frame, as_frame
 from sumprod.table.gaps import MEASUREMENT_GAPS
 from sumprod.table.levels import level_codes
@@ -37,6 +38,9 @@ def encode(table: Any, schema: Schema, *, optional: Collection[Hashable] = ()) -
         if not _is_positional(frame, schema):
             _report_mismatch(frame, schema, sources, optional)
         matrix, pending = np.empty((len(frame), len(sources))), dict(enumerate(sources))
+        for j, values in encode_plain(frame, schema, sources).items():
+            matrix[:, j] = values
+            del pending[j]
     for j, source in pending.items():
         if source is None:
             matrix[:, j] = np.nan
