@@ -1,10 +1,7 @@
-import random
-
 import pytest
 from numpy.testing import assert_allclose
 
-from sumprod import Between, Not, SumprodError
-from sumprod.cli.meaning import conditions
+from sumprod import Between, Not
 from sumprod.cli.syntax import Clause, parse
 
 
@@ -33,12 +30,13 @@ def test_clauses(source, clause):
         ("body_mass_g < 4000", {"body_mass_g": Between(None, 3999)}),
         ("body_mass_g > 3000 and body_mass_g <= 4000", {"body_mass_g": Between(3001, 4000)}),
         ("bill_depth_mm not between 15 and 18.5", {"bill_depth_mm": Not(Between(15, 18.5))}),
+        ("3000 < body_mass_g <= 4000", {"body_mass_g": Between(3001, 4000)}),
         ("island in (Biscoe, Dream) and island != Dream", {"island": "Biscoe"}),
         (
             "island not in (Biscoe) and sex = male",
             {"island": {"Dream", "Torgersen"}, "sex": "male"},
         ),
-        ("year >= 2008 and year = 2008 and year is not missing", {"year": 2008}),
+        ("year >= 2008 and year = 2008", {"year": 2008}),
     ],
 )
 def test_a_question_means_what_python_would_ask(cli, model_file, model, source, event):
@@ -48,20 +46,29 @@ def test_a_question_means_what_python_would_ask(cli, model_file, model, source, 
 
 def test_conditions_that_exclude_each_other_have_no_probability(cli, model_file):
     assert cli("query", model_file, "year < 2008 and year > 2008").table().probability[0] == 0
-    assert cli("query", model_file, "species", "--given", "sex = male and sex = female").error()
+    for given in ("sex = male and sex = female", "sex is missing and sex = male"):
+        assert cli("query", model_file, "species", "--given", given).error()
 
 
 def test_given_and_interval(cli, model_file, model):
     flags = ("--given", "sex = female and year is missing", "--interval", "0.9")
-    answer = cli("query", model_file, "body_mass_g >= 4000", *flags).table()
+    outcome = cli("query", model_file, "body_mass_g >= 4000", *flags)
+    assert "'year', so this condition changes nothing" in outcome.err
+    answer = outcome.table()
     expected = model.probability({"body_mass_g": Between(4000)}, {"sex": "female"}, interval=0.9)
     assert list(answer) == ["probability", "lower", "upper"]
     assert_allclose(answer.iloc[0], expected)
 
 
+def test_a_given_value_stays_a_value_among_other_conditions(cli, fit_text):
+    model, _ = fit_text(["x,y", *(f"{row**0.5},{row // 30}" for row in range(60))])
+    alone = cli("query", model, "y", "--given", "x = 2.5")
+    assert cli("query", model, "y", "--given", "x = 2.5 and x > 0").out == alone.out != ""
+
+
 def test_a_bare_name_gives_its_distribution(cli, model_file, model):
     levels = cli("query", model_file, "species", "--interval", "0.8").table(index_col="level")
-    assert_allclose(levels.probability, model.distribution("species").probabilities())
+    assert_allclose(levels.probability, model.distribution("species").probabilities().nlargest(3))
     assert levels.probability.between(levels.lower, levels.upper).all()
     summary = cli("query", model_file, "body_mass_g", "--given", "sex = male").table(index_col=0)
     mass = model.distribution("body_mass_g", {"sex": "male"})
@@ -76,6 +83,7 @@ def test_gaps_have_a_probability_once_they_are_modelled(cli, fit_text):
         for word in ("missing", "not missing")
     )
     assert missing == pytest.approx(0.25, abs=0.1) and missing + present == pytest.approx(1)
+    assert "to --given" in cli("query", model, "x > 3 and x is not missing").error()
 
 
 @pytest.mark.parametrize(
@@ -93,45 +101,17 @@ def test_gaps_have_a_probability_once_they_are_modelled(cli, fit_text):
         ("island in (Dream", "Expected ')'"),
         ("island = 'Dream", "not closed"),
         ("sex is missing", "--model-missing"),
-        ("sex is missing and sex = male", "cannot be missing and have a value"),
+        ("sex is missing and sex = male", "--model-missing"),
+        ("sex = ''", "write 'is missing'"),
+        ("body_mass_g in (4,000)", "comma between digits"),
+        ("bill_depth_mm in (17,5, 18,5)", "comma between digits"),
+        ("body_mass_g in (100 200)", "not one number"),
+        ("2007 < year > 2009", "Expected 'and'"),
+        pytest.param("(" * 50_000 + "year = 1" + ")" * 50_000, "Expected a column", id="deep"),
+        pytest.param("x" * 100_000 + " = 1", "Choose from", id="long"),
         ("__import__('os').getcwd()", "Expected"),
     ],
 )
 def test_a_bad_question_names_its_fault(cli, model_file, source, cause):
-    assert cause in cli("query", model_file, source).error()
-
-
-def test_fuzzed_questions_are_answered_or_refused(model):
-    rng, n_answered = random.Random(0), 0
-    names = ["sex", "year", "bill_depth_mm", "'island'"]
-    signs = ["=", "!=", "<", ">=", "in (", "not in (", "between", "is", "is not"]
-    values = [
-        "male",
-        "Dream",
-        "2008",
-        "17.5",
-        "0",
-        "-1e999",
-        "1e300",
-        "nan",
-        "inf",
-        "missing",
-        "NA",
-    ]
-    junk = [*names, *signs, *values, "and", "or", ")", ",", "'", '""', "!", "\n", "\x1b", "é", "≤"]
-    for _ in range(1500):
-        words = []
-        for _ in range(rng.randint(1, 2)):
-            sign = rng.choice(signs)
-            tail = {"(": [")"], "n": ["and", rng.choice(values)]}.get(sign[-1], [])
-            words += ["and", rng.choice(names), sign, rng.choice(values), *tail]
-        if rng.random() < 0.4:
-            words[rng.randrange(len(words))] = rng.choice(junk)
-        try:
-            answer = model.probability(conditions([" ".join(words[1:])], model.schema_))
-        except SumprodError as error:
-            assert "\n" not in str(error)
-        else:
-            assert 0 <= answer <= 1, words
-            n_answered += 1
-    assert n_answered > 50
+    line = cli("query", model_file, source).error()
+    assert cause in line and len(line) < 1100

@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sumprod.errors import SumprodWarning
+from sumprod.markup import shortened
 
+_LONGEST_LINE = 1000  # A message may quote the user, who may have typed anything.
+_COUNTS = ("jobs", "groups", "sums", "leaves", "partitions", "states", "hidden", "chains", "sweeps")
 # What the library's messages say, and what a user of the command line would type.
 _PHRASES = {
     "read_table's ": "",
@@ -21,11 +24,7 @@ _PHRASES = {
     "sample_weight": "--weights",
     "random_state": "--seed",
     "n_samples": "-n",
-    **{
-        f"n_{name}": f"--{name}"
-        for name in ("jobs", "sums", "leaves", "partitions", "states", "chains", "sweeps")
-    },
-    "; for an open range, use Between": "",
+    **{f"n_{name}": f"--{name}" for name in _COUNTS},
     ", and use None for an open end": "",
     "with NaN if it is missing": "name it with --missing",
     " Use probabilities().": "",
@@ -68,7 +67,7 @@ def say(text: str) -> None:
 
 
 def _one_line(label: str, message: object) -> None:
-    say(f"{label}: {with_flags(str(message))}".replace("\n", " "))
+    say(f"{label}: {shortened(inert(with_flags(str(message))), _LONGEST_LINE)}")
 
 
 def note(message: object) -> None:

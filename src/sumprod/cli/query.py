@@ -37,16 +37,16 @@ def query(
     check_table_output(output, model_path)
     import pandas as pd
 
-    from sumprod.cli.meaning import conditions, named_column
+    from sumprod.cli.meaning import event, evidence, named_column
 
     model = open_density(model_path, jobs)
-    known = conditions(given or [], model.schema_)
+    known = evidence(given or [], model._coding)
     column = named_column(question, model.schema_)
     if column is None:
-        answer = model.probability(conditions([question], model.schema_), known, interval)
+        answer = model.probability(event(question, model._coding), known, interval)
         rows = [_cells("probability", answer)]
     elif column.levels:
-        rows = _levels(model, column.name, known, interval)
+        rows = _levels(model.distribution(column.name, known), interval)
     else:
         rows = _statistics(model.distribution(column.name, known), interval)
     write([pd.DataFrame(rows)], output)
@@ -58,13 +58,16 @@ def _cells(name: str, answer: Any) -> dict[str, Any]:
     return dict(zip((name, *_ENDS), values, strict=False))
 
 
-def _levels(model: Any, name: Any, known: Any, interval: float | None) -> list[dict[str, Any]]:
-    rows = []
-    for level, answer in model.distribution(name, known).probabilities().items():
-        if interval is not None:
-            answer = model.probability({name: level}, known, interval)
-        rows.append({"level": level, **_cells("probability", answer)})
-    return rows
+def _levels(distribution: Any, interval: float | None) -> Any:
+    """Levels with no order of their own are listed from the most probable down."""
+    import pandas as pd
+
+    from sumprod.estimators.numeric import level_numbers
+
+    table = pd.DataFrame(_cells("probability", distribution.probabilities(interval)))
+    if distribution.column.kind == "category" and level_numbers(distribution.column) is None:
+        table = table.sort_values("probability", ascending=False, kind="stable")
+    return table.reset_index(names="level")
 
 
 def _statistics(distribution: Any, interval: float | None) -> list[dict[str, Any]]:

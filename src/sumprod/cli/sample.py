@@ -22,8 +22,8 @@ def sample(
     Columns that were set aside, such as identifiers, are empty.
     """
     check_table_output(output, model_path)
-    from sumprod.cli.meaning import conditions
+    from sumprod.cli.meaning import evidence
     from sumprod.estimators.batched import sampled
 
     model = open_density(model_path, jobs)
-    write(sampled(model, n_rows, conditions(given or [], model.schema_), seed), output)
+    write(sampled(model, n_rows, evidence(given or [], model._coding), seed), output)

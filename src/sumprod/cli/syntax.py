@@ -2,6 +2,7 @@
 
 conditions := clause ("and" clause)*
 clause     := text ("=" | "!=" | "<" | "<=" | ">" | ">=") text
+            | text ("<" | "<=") text ("<" | "<=") text, or the same with ">" and ">="
             | text ["not"] "in" "(" text ("," text)* ")"
             | text ["not"] "between" text "and" text
             | text "is" ["not"] "missing"
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from sumprod.errors import SumprodError
 
 _COMPARISONS = ("=", "<", "<=", ">", ">=")
+_MIRRORED = {"<": ">", ">": "<"}
 _SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
 _AFTER_NAME = frozenset({"and", "or", "not", "in", "between", "is"})
 _AFTER_VALUE = frozenset({"and", "or"})
@@ -25,6 +27,7 @@ _TOKEN = re.compile(
       | (?P<word>(?:[^\s<>=≠≤≥(),!]|!(?!=))+)""",
     re.VERBOSE,
 )
+_INNER_COMMA = re.compile(r"(?<=[0-9]),[0-9]+")
 
 
 class Clause(NamedTuple):
@@ -37,9 +40,9 @@ class Clause(NamedTuple):
 def parse(source: str) -> list[Clause]:
     """Return the clauses that must all hold."""
     parser = _Parser(source)
-    clauses = [parser.clause()]
+    clauses = parser.clauses()
     while parser.accept("and"):
-        clauses.append(parser.clause())
+        clauses += parser.clauses()
     if parser.accept("or"):
         raise SumprodError(
             f"{source!r:.80} has an 'or', which conditions do not take. For one column write "
@@ -113,7 +116,16 @@ class _Parser:
             raise self.error(what)
         return text
 
-    def clause(self) -> Clause:
+    def clauses(self) -> list[Clause]:
+        """Return the next clause, or the two of a chain such as 1 < x < 5."""
+        first = self._clause()
+        way = first.operator[0]
+        if way not in _MIRRORED or not (sign := self.accept(way, f"{way}=")):
+            return [first]
+        (column,), mirrored = first.values, _MIRRORED[way] + first.operator[1:]
+        return [Clause(column, mirrored, (first.column,)), Clause(column, sign, (self._text(),))]
+
+    def _clause(self) -> Clause:
         column = self._text("a column", _AFTER_NAME)
         if sign := self.accept("!=", *_COMPARISONS):
             return Clause(column, sign.removeprefix("!"), (self._text(),), sign == "!=")
@@ -132,8 +144,21 @@ class _Parser:
 
     def _list(self) -> tuple[str, ...]:
         self._expect("(")
+        first = self._next
         values = [self._text(keywords=frozenset())]
         while self.accept(","):
             values.append(self._text(keywords=frozenset()))
         self._expect(")")
+        self._refuse_commas_in_numbers(self._tokens[first : self._next])
         return tuple(values)
+
+    def _refuse_commas_in_numbers(self, tokens: list[re.Match[str]]) -> None:
+        """(1,2,3) is three numbers, but (1,000) and (1,5, 2,5) were hardly meant as two or four."""
+        commas = [token.start() for token in tokens if token["sign"] == ","]
+        inside = [found for at in commas if (found := _INNER_COMMA.match(self._source, at))]
+        is_spaced = any(self._source[at + 1].isspace() for at in commas)
+        if any(is_spaced or found[0] == ",000" for found in inside):
+            raise SumprodError(
+                f"{self._source!r:.80} has a comma between digits. Write numbers as 1234.5, with "
+                "a space after each comma of the list."
+            )
