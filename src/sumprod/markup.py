@@ -19,7 +19,7 @@ def shortened(value: object, limit: int) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * int(number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def joined(parts: Iterable[object]) -> Html:

@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import sumprod
+from sumprod.cli import predict
+from sumprod.toolkit import Indicator, Product, Sum
 
 AS_TEXT = {"dtype": str, "keep_default_na": False}
 
@@ -79,14 +81,28 @@ def test_score_adds_the_library_scores(cli, model_file, model, penguins):
     assert_allclose(scored.outlier_score, model.outlier_scores(table))
 
 
-def test_score_finds_and_explains_a_planted_error(cli, model_file, penguins, tmp_path):
+def test_score_finds_and_explains_a_planted_error(cli, model_file, model, penguins, tmp_path):
     table = sumprod.read_table(penguins)
     table.loc[9, "body_mass_g"] = 42500
     sumprod.write_table(table, tmp_path / "typo.csv")
     top = cli("score", model_file, tmp_path / "typo.csv", "--top", "5", "--explain").table()
     assert len(top) == 5 and top.outlier_score.is_monotonic_decreasing
     assert (top.row[0], top.odd_column[0], float(top.odd_value[0])) == (10, "body_mass_g", 42500)
-    assert 3000 < float(top.expected[0].split()[0]) < 5000
+    for row, name, expected in zip(top.row, top.odd_column, top.expected, strict=True):
+        others = model.distribution(name, given=table.iloc[[row - 1]])
+        if others.column.levels:
+            assert expected.startswith(others.probabilities().idxmax(axis=1).item())
+        else:
+            ends = [float(end) for end in expected.split(" to ")]
+            assert_allclose(ends, others.quantile([0.05, 0.95])[0], 0.002)
+
+
+def test_a_row_that_is_ruled_out_has_no_odd_cell(cli, tmp_path):
+    kinds = [Product([Indicator("a", k), Indicator("b", k)]) for k in (0, 1)]
+    sumprod.SPN.from_nodes(Sum(kinds, [0.5, 0.5])).save(tmp_path / "m")
+    (tmp_path / "t.csv").write_text("a,b\n1,1\n0,1\n")
+    rows = cli("score", tmp_path / "m", tmp_path / "t.csv", "--explain").table()
+    assert rows.odd_column.isna().tolist() == [False, True]
 
 
 def test_an_empty_row_has_no_odd_cell(cli, model_file, tmp_path):
@@ -115,10 +131,15 @@ def test_predict_gives_numbers_an_interval(cli, model_file, penguins):
     assert 0.7 < np.corrcoef(rows.body_mass_g, rows.body_mass_g_predicted)[0, 1] < 0.99
 
 
-def test_predict_gives_levels_their_probabilities(cli, model_file, penguins):
+def test_predict_gives_levels_their_probabilities(cli, model_file, penguins, monkeypatch):
     rows = cli("predict", model_file, penguins, "--target", "species").table()
     assert (rows.species_predicted == rows.species).mean() > 0.9
     assert_allclose(rows.filter(like="p(species=").sum(axis=1), 1)
+    monkeypatch.setattr(predict, "_MOST_LEVELS", 2)
+    monkeypatch.setattr(predict, "_CHANCES_A_BATCH", 600)
+    brief = cli("predict", model_file, penguins, "--target", "species").table()
+    assert list(brief)[8:] == ["species_predicted", "species_probability"]
+    assert_allclose(brief.species_probability, rows.filter(like="p(species=").max(axis=1))
 
 
 def test_dates_are_asked_about_and_predicted_as_dates(cli, fit_text):

@@ -43,6 +43,8 @@ def contents(folder):
         ("fitt", "No such command"),
         ("sample model.spn -n 0", "sumprod sample --help"),
         ("fit table.csv -o new.spn --type yeer=real", "Did you mean 'year'?"),
+        ("cluster model.spn table.csv --groups 0", "--groups must"),
+        ("fit table.csv -o new.spn --hidden 0", "--hidden must"),
         ("fit table.csv -o new.spn --type year", "lacks a kind"),
         ("fit table.csv -o new.spn --type species=binary", "another kind in --type"),
         ("fit table.csv -o new.spn --weights body_mass_g", "--weights must"),

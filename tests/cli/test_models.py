@@ -8,7 +8,7 @@ from sumprod.fitting.journal import Journal
 QUICK = {
     "random": ["--sums", "3", "--set", "optimizer=adam", "--set", "n-repetitions = 2"],
     "LearnSPN": ["--set", "independence=hsic"],
-    "chow-liu": ["--leaves", "4"],
+    "chow-liu": ["--states", "4"],
     "ispt": ["--sweeps", "20"],
     "infinite_gmm": ["--sweeps", "20"],
     "infinite-mixture": ["--effort", "0.05", "--chains", "1"],
@@ -32,11 +32,12 @@ def test_set_reaches_any_parameter(cli, penguins, tmp_path):
     assert (model.n_sums, model.optimizer, model.n_repetitions) == (3, "adam", 2)
 
 
-def test_a_gp_predicts_its_target_with_intervals(cli, penguins, tmp_path):
+def test_a_gp_predicts_its_targets_with_intervals(cli, penguins, tmp_path):
     flags = ["--model", "gp", "--target", "body_mass_g", "--set", "kernel=se,matern32"]
-    fitted = cli("fit", penguins, "-o", tmp_path / "m", *flags, "--effort", 0.2)
+    flags += ["--target", "bill_depth_mm", "--effort", 0.1]
+    fitted = cli("fit", penguins, "-o", tmp_path / "m", *flags)
     assert "holds the training rows" in fitted.err
-    assert "predicts 'body_mass_g'" in cli("info", tmp_path / "m").out
+    assert "predicts 'body_mass_g', 'bill_depth_mm'" in cli("info", tmp_path / "m").out
     found = cli("predict", tmp_path / "m", penguins).table().dropna(subset="body_mass_g")
     inside = found["body_mass_g"].between(found["body_mass_g_lower"], found["body_mass_g_upper"])
     assert 0.85 < inside.mean() < 0.99
@@ -82,7 +83,7 @@ def test_fractions_can_be_declared_classes(cli, tmp_path):
     [
         (["--model", "forest"], "Choose from bayesian, random"),
         (["--model", "gp"], "needs --target"),
-        (["--model", "gp", "--target", "year", "--target", "sex"], "--target once"),
+        (["--model", "classifier", "--target", "year", "--target", "sex"], "--target once"),
         (["--target", "sex"], "sumprod predict"),
         (["--model", "gp", "--target", "mass"], "no column 'mass'"),
         (["--model", "learnspn", "--chains", "2"], "--chains does not apply to --model learnspn"),

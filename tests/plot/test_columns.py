@@ -11,6 +11,7 @@ import pytest
 from matplotlib import dates, pyplot, rc_context
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy.special import ndtri
 
 from sumprod import BayesianSPN, Between, LearnSPN, Not, SPNClassifier, SumprodError, plot
 from sumprod.plot.pairs import joint_masses
@@ -150,7 +151,10 @@ def test_awkward_columns_show_nearly_all_their_rows(rng):
     for name in table:
         ax = plot.distribution(model, name, table, ax=Figure().subplots())
         spikes = [segment[1, 1] for own in ax.collections for segment in own.get_segments()]
-        shares = ax.patches[0].get_data().values
+        shares, edges, _ = ax.patches[0].get_data()
+        if ax.get_xscale() == "asinh":
+            widths = np.diff(ax.xaxis.get_transform().transform(edges))
+            shares = shares * widths / np.median(widths)
         assert shares.sum() + sum(spikes) > 0.99 and max([*shares, *spikes]) < 0.7, name
         assert ("log scale" in rendered(ax)) == (name in ("skewed", "counts")), name
 
@@ -162,6 +166,26 @@ def test_many_levels_and_unseen_ones_are_pooled(rng, ax):
     assert texts(ax.get_yticklabels())[14:] == ["(86 others)"]
     assert line(ax)[0].sum() == pytest.approx(1)
     assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(1)
+
+
+def test_pooled_levels_take_neither_all_the_dots_nor_all_the_shades(rng):
+    towns = pd.Series(rng.integers(300, size=3000)).map("town {}".format)
+    table = pd.DataFrame({"town": towns, "x": rng.normal(size=3000), "odd": towns.index % 2})
+    model, (first, second) = LearnSPN(n_jobs=1).fit(table), Figure().subplots(2)
+    plot.pair(model, "x", "town", table, ax=first)
+    n_dots = np.bincount(first.collections[-1].get_offsets()[:, 1].round().astype(int))
+    assert (
+        n_dots[:-1].tolist() == towns.value_counts()[texts(first.get_yticklabels())[:-1]].tolist()
+    )
+    mesh = plot.pair(model, "odd", "town", ax=second).collections[0]
+    assert mesh.get_array().mask[-1].all() and mesh.norm(mesh.get_array()).max() > 0.5
+
+
+def test_a_log_scale_on_a_grid_adds_no_bumps(ax):
+    table = pd.DataFrame({"price": np.exp(1.3 * ndtri(np.linspace(0, 1, 20_000)[1:-1])).round(2)})
+    plot.distribution(LearnSPN(n_jobs=1).fit(table[::100]), "price", table, ax=ax)
+    heights = ax.patches[0].get_data().values
+    assert ax.get_xscale() == "asinh" and abs(np.diff(heights)).sum() < 2.05 * heights.max()
 
 
 def test_without_axes_a_new_figure_is_made(model):
@@ -181,7 +205,7 @@ def test_without_axes_a_new_figure_is_made(model):
         (lambda m: plot.distribution(m, "tip", ax=[1]), "ax must be"),
         (lambda m: plot.distribution(m, "shop", given={"tip": Between(-2, -1)}), "impossible"),
         (lambda m: plot.pair(m, "tip", "tip"), "two columns"),
-        (lambda m: plot.dependence(m, []), "Choose them"),
+        (lambda m: plot.dependence(m, []), "column"),
         (lambda m: plot.dependence(BayesianSPN()), "not fitted"),
         (lambda m: plot.structure(SPNClassifier()), "a density model"),
         (lambda m: plot.bands(m, "tip", None), "a DSMGPRegressor"),

@@ -45,6 +45,15 @@ def test_the_structure_of_a_circuit_by_hand(ax):
     assert sorted(text.get_text() for text in ax.texts) == ["2", "2", "30%", "40%", "60%", "70%"]
 
 
+def test_a_product_of_many_sums_keeps_to_the_lines_allowed(ax):
+    def twins(k):
+        kinds = [Product([Gaussian(f"{side}{k}", mean, 1) for side in "ab"]) for mean in (0, 3)]
+        return Sum(kinds, [0.5, 0.5])
+
+    plot.structure(SPN.from_nodes(Product([twins(k) for k in range(20)])), max_lines=5, ax=ax)
+    assert len(names(ax)) == 5 and all(name.startswith("…") for name in names(ax))
+
+
 def test_a_hidden_tree_names_each_column_once_and_a_large_one_is_folded(table, ax):
     model = BayesianSPN("tree", n_hidden=8, n_states=4, model_missing=True, **QUICK)
     model.fit(table.assign(tip=table["tip"].where(table["items"] > 0)))

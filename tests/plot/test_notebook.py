@@ -3,7 +3,7 @@ import pytest
 from sklearn import config_context
 
 from sumprod import LearnSPN
-from sumprod.estimators.display import distribution_html, groups_html, percent
+from sumprod.estimators.display import distribution_html, groups_html, percent, range_text
 from sumprod.estimators.groups import find_groups
 
 EVIL = "<script>alert(1)</script>"
@@ -38,6 +38,12 @@ def test_a_number_shows_its_quantiles(model, table):
     items = model.distribution("items")
     assert f">{items.quantile(0.95)}</td></tr>" in distribution_html(items)
     assert distribution_html(model.distribution("items", given=table)) is None
+
+
+def test_a_range_keeps_the_digits_that_tell_its_ends_apart():
+    ranges = [(0.0031234, 15000.5), (1000.00012345, 1000.0003), (3, 3.0), (0.0, 23.514)]
+    expected = ["0.00312 to 15000", "1000.000123 to 1000.0003", "3", "0 to 23.5"]
+    assert [range_text(*ends) for ends in ranges] == expected
 
 
 def test_only_none_and_all_are_0_and_100_percent():

@@ -46,7 +46,21 @@ def test_a_planted_error_is_the_oddest_row_and_is_explained(words, model):
     text = words(model, new)
     assert f"The oddest is row {row + 1}." in text
     ends = model.distribution("weight", given=new.loc[[row]]).quantile([0.05, 0.95])[0]
-    assert "weight is 55.5; the rest of the row suggests {:.6g} to {:.6g}".format(*ends) in text
+    said = re.search(r"weight is 55.5; the rest of the row suggests (\S+) to (\S+)", text)
+    assert list(map(float, said.groups())) == pytest.approx(ends, abs=0.006)
+
+
+def test_rows_that_pile_on_one_value_are_a_difference(words, model):
+    new = cafe(4000, seed=1)[["noise"]]
+    new.loc[abs(new["noise"]) < 0.09, "noise"] = 0.0  # 7% of the rows, half from either side
+    with pytest.warns(SumprodWarning, match="Absent"):
+        assert "differs from the data in 1 of 1 column" in words(model, new)
+
+
+def test_one_of_many_equally_rare_levels_is_no_reason(words):
+    rows = pd.DataFrame({"town": [f"town {k % 60}" for k in range(600)]})
+    text = words(LearnSPN(**SEEDED).fit(rows), rows)
+    assert "No single cell is unlikely" in text and "of the rows have that" not in text
 
 
 def test_effort_is_advised_only_where_training_was_cut_short(words, table):
@@ -63,7 +77,7 @@ def test_effort_is_advised_only_where_training_was_cut_short(words, table):
         sumprod.InfiniteSPNMixture(**QUICK),
         sumprod.InfiniteSPT(n_sweeps=8, n_draws=2, **QUICK),
         sumprod.InfiniteGMM(n_sweeps=8, n_draws=2, **QUICK),
-        sumprod.SPN(n_leaves=6, **SEEDED),
+        sumprod.SPN(n_states=6, **SEEDED),
         sumprod.SPNImputer(LearnSPN(), **SEEDED),
     ],
     ids=lambda new: type(new).__name__,

@@ -28,12 +28,9 @@ def cluster(
     explains alike lie close together.
     """
     stream = open_stream(model_path, table_path, output, jobs, reading)
-    from sumprod.checks import require_whole
-    from sumprod.estimators.groups import MOST_GROUPS, stream_sorter, summary
+    from sumprod.estimators.groups import stream_sorter, summary
     from sumprod.table.added import with_columns
 
-    if groups is not None:
-        require_whole("--groups", groups, 1, MOST_GROUPS)
     sorter, counts = stream_sorter(stream, groups, seed), []
 
     def placed(model: Any, table: Any) -> Any:

@@ -27,7 +27,11 @@ def fit(
     ] = "bayesian",
     targets: Annotated[
         list[str] | None,
-        Option("--target", metavar="COLUMN", help="What a gp or a classifier predicts."),
+        Option(
+            "--target",
+            metavar="COLUMN",
+            help="What a classifier or a gp predicts; a gp may have several.",
+        ),
     ] = None,
     types: Annotated[
         list[str] | None,
@@ -56,17 +60,11 @@ def fit(
     A long fit keeps its progress in MODEL.checkpoint, and the same command goes on from there.
     """
     check_model_output(output, table_path)
-    name, target = model_name(kind), targets[0] if targets else None
-    if targets and len(targets) > 1:
-        raise SumprodError("Give --target once, and fit a model for each target.")
-    if (name in SUPERVISED) != (target is not None):
-        raise SumprodError(
-            f"--model {name} needs --target COLUMN."
-            if target is None
-            else f"--model {name} predicts any column: give --target to 'sumprod predict' instead."
-        )
+    name, targets = model_name(kind), targets or []
+    _check_targets(name, targets)
     model = new_model(name, learning, assignments or [])
     accepted = inspect.signature(model.fit).parameters
+    is_by_blocks = "checkpoint" in accepted
     if weights is not None and "sample_weight" not in accepted:
         raise SumprodError(f"--weights does not apply to --model {name}.")
 
@@ -74,14 +72,14 @@ def fit(
 
     table = sumprod.open_table(table_path, **chosen(reading))
     names = Schema.of_names(table.names)
-    checkpoint = _checkpoint_for(output) if "checkpoint" in accepted else None
+    checkpoint = _checkpoint_for(output) if is_by_blocks else None
     column_types = _column_types(types or [], names)
     model.set_params(column_types=column_types or None, random_state=seed, n_jobs=jobs)
     with sumprod.on_cluster(scheduler) if scheduler is not None else nullcontext():
-        if "checkpoint" in accepted:
+        if is_by_blocks:
             _fit_by_blocks(model, table, weights, checkpoint)
         else:
-            _fit_in_memory(model, table, names, target, weights)
+            _fit_in_memory(model, table, names, targets, weights)
     model.read_options_ = chosen(reading)
     model.save(output)
     if checkpoint:
@@ -94,6 +92,17 @@ def fit(
         note("The model file holds the training rows.")
     if advice := getattr(model, "advice_", ""):
         note(advice)
+
+
+def _check_targets(model: str, targets: list[str]) -> None:
+    if model in SUPERVISED and not targets:
+        raise SumprodError(f"--model {model} needs --target COLUMN.")
+    if model not in SUPERVISED and targets:
+        raise SumprodError(
+            f"--model {model} predicts any column: give --target to 'sumprod predict' instead."
+        )
+    if model == "classifier" and len(targets) > 1:
+        raise SumprodError("A classifier takes --target once. Fit a model for each target.")
 
 
 def _checkpoint_for(output: Path) -> Path | None:
@@ -116,21 +125,25 @@ def _fit_by_blocks(model: Any, table: Any, weights: str | None, checkpoint: Path
 
 
 def _fit_in_memory(
-    model: Any, table: Any, names: Any, target: str | None, weights: str | None
+    model: Any, table: Any, names: Any, targets: list[str], weights: str | None
 ) -> None:
     from sumprod.estimators.large import in_memory, weights_of
     from sumprod.table.levels import plain_level
 
-    rows, more = in_memory(table, type(model).__name__), {}
+    rows, arguments = in_memory(table, type(model).__name__), {}
     kinds = dict(model.column_types or {})
     if weights is not None:
-        more["sample_weight"], kinds[names[weights].name] = weights_of(rows, weights), "ignore"
-    if target is not None:
-        more["y"] = y = rows.pop(names[target].name)
-        is_category = kinds.pop(names[target].name, None) in ("binary", "category")
-        if is_category and hasattr(model, "predict_proba"):  # Such as 0.5 and 1.5, or dates.
-            more["y"] = y.map(lambda cell: str(plain_level(cell)), na_action="ignore")
-    model.set_params(column_types=kinds or None).fit(rows, **more)
+        arguments["sample_weight"] = weights_of(rows, weights)
+        kinds[names[weights].name] = "ignore"
+    if targets:
+        predicted = list(dict.fromkeys(names[target].name for target in targets))
+        declared = [kinds.pop(name, None) for name in predicted]
+        y, rows = rows[predicted].squeeze("columns"), rows.drop(columns=predicted)
+        if hasattr(model, "predict_proba") and declared[0] in ("binary", "category"):
+            # As text, labels such as 0.5 and 1.5, or dates, are not taken for measurements.
+            y = y.map(lambda cell: str(plain_level(cell)), na_action="ignore")
+        arguments["y"] = y
+    model.set_params(column_types=kinds or None).fit(rows, **arguments)
 
 
 def _column_types(declarations: list[str], names: Any) -> dict[Any, Any]:

@@ -18,13 +18,10 @@ def open_model(path: Path, jobs: int | None = None) -> Any:
     return sumprod.load(path).set_params(n_jobs=jobs, progress=None)
 
 
-def is_supervised(model: Any) -> bool:
-    """Whether the model was fitted to predict targets, and not as a density."""
-    return hasattr(model, "target_names_")
-
-
 def open_density(path: Path, jobs: int | None) -> Any:
     """Load a model of a whole table, or refuse one that only predicts."""
+    from sumprod.estimators.predictors import is_supervised
+
     model = open_model(path, jobs)
     if is_supervised(model):
         raise SumprodError(

@@ -71,13 +71,12 @@ def execute(arguments: Sequence[str]) -> int:
 
 def run() -> None:
     """The `sumprod` program."""
-    gc.set_threshold(
-        100_000
-    )  # Collecting while the big libraries import is a tenth of a small job.
+    # Collecting garbage while the big libraries import would be a tenth of a small job.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = execute(sys.argv[1:])
     if status:  # Python would try to write what is left at exit, and report a second failure.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    gc.freeze()  # Nor need the interpreter search them on its way out.
+    gc.freeze()  # Spare the interpreter a last search for garbage on its way out.
     sys.exit(status)

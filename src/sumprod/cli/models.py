@@ -1,6 +1,6 @@
 """Which model `sumprod fit` learns, and with which parameters."""
 
-import ast
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -86,11 +86,9 @@ def new_model(name: str, learning: Learning, assignments: list[str]) -> Any:
 
 def _value(text: str) -> Any:
     """Read a number, true, false or none; words with commas are a list."""
-    words = {"true": True, "false": False, "none": None}
     if "," in text:
         return [_value(part.strip()) for part in text.split(",")]
-    try:
-        number = ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
-        return words.get(text.lower(), text)
-    return number if isinstance(number, int | float | None) else text
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)

@@ -67,12 +67,11 @@ def chosen(group: Any) -> dict[str, Any]:
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options, after the command's own."""
-    own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
-    }
-    parameters = [p for name, p in own.items() if name not in groups]
-    parameters += [p for g in groups.values() for p in inspect.signature(g).parameters.values()]
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    parameters = [p for p in own if p.name not in groups]
+    for group in groups.values():
+        parameters += inspect.signature(group).parameters.values()
 
     @wraps(command)
     def call(**values: Any) -> None:

@@ -1,14 +1,17 @@
 """sumprod predict"""
 
-from collections.abc import Iterable
 from typing import Annotated, Any
 
 from typer import Option
 
-from sumprod.cli.inputs import is_supervised, open_model, open_stream
+from sumprod.cli.inputs import open_model, open_stream
+from sumprod.cli.messages import note
 from sumprod.cli.options import Jobs, ModelPath, Output, Reading, TablePath
 from sumprod.cli.outputs import write
 from sumprod.errors import SumprodError
+
+_MOST_LEVELS = 100  # that get a column each
+_CHANCES_A_BATCH = 2**23
 
 
 def predict(
@@ -27,17 +30,25 @@ def predict(
 ) -> None:
     """Predict one column from the others.
 
-    A number or a date gets its mean and an interval. Levels get the most probable one and the
-    probability of each. The target's own cells are not used.
+    A number or a date gets its mean and an interval. Levels get the most probable one and, if there
+    are at most 100, the probability of each. The target's own cells are not used.
     """
     stream = open_stream(model_path, table_path, output, jobs, reading, open_model)
     from sumprod.estimators.answers import check_level
+    from sumprod.estimators.predictors import is_supervised
     from sumprod.table.added import with_columns
 
     check_level(interval)
-    if target is None and not is_supervised(stream.model):
+    model, answer = stream.model, _supervised
+    if is_supervised(model):
+        n_levels = len(getattr(model, "classes_", ()))
+    elif target is None:
         raise SumprodError("This model can predict any of its columns. Name one with --target.")
-    answer = _supervised if is_supervised(stream.model) else _conditional
+    else:
+        n_levels, answer = len(model.schema_[target].levels), _conditional
+    if n_levels > _MOST_LEVELS:
+        note(f"Of {n_levels:,} levels, only the predicted one has its probability written.")
+    _limit_batches(model, n_levels, len(stream.table.names))
 
     def predicted(model: Any, table: Any) -> Any:
         _require_places(model, table, target)
@@ -46,15 +57,26 @@ def predict(
     write(stream.answers(predicted, "Predicting"), output)
 
 
+def _limit_batches(model: Any, n_levels: int, n_columns: int) -> None:
+    """A row's answer may be far wider than the row."""
+    from sumprod.table.batching import CHUNK_CELLS
+
+    if n_levels:
+        usual = model._cells_a_batch or CHUNK_CELLS
+        model._cells_a_batch = min(usual, n_columns * (_CHANCES_A_BATCH // n_levels))
+
+
 def _require_places(model: Any, table: Any, target: str | None) -> None:
     """Without a header, a target that is left out would move the columns after it."""
-    if all(isinstance(name, int) for name in table):
-        places = [c.name for c in model.schema_.columns if str(c.name) != target]
-        if (last := max((at for at in places if isinstance(at, int)), default=0)) >= table.shape[1]:
-            raise SumprodError(
-                f"The table has no header, so columns are matched by place, but it lacks column "
-                f"{last} (counting from 0). Keep every column, and leave unknown cells empty."
-            )
+    if not all(isinstance(name, int) for name in table):
+        return
+    needed = [column.name for column in model.schema_.columns if str(column.name) != target]
+    last = max((name for name in needed if isinstance(name, int)), default=0)
+    if last >= table.shape[1]:
+        raise SumprodError(
+            "The table has no header, so columns are matched by place, but it lacks column "
+            f"{last} (counting from 0). Keep every column, and leave unknown cells empty."
+        )
 
 
 def _conditional(model: Any, table: Any, target: str | None, interval: float) -> dict[str, Any]:
@@ -62,44 +84,38 @@ def _conditional(model: Any, table: Any, target: str | None, interval: float) ->
     name = distribution.column.name
     if distribution.column.levels:
         chances = distribution.probabilities()
-        return _of_levels(name, chances.idxmax(axis=1), chances.items())
-    return _of_numbers(name, distribution.mean(), *central_range(distribution, interval))
+        return _of_levels(name, chances.columns, chances.to_numpy())
+    return _of_numbers(name, distribution.mean(), distribution.quantile(_central(interval)))
 
 
 def _supervised(model: Any, table: Any, target: str | None, interval: float) -> dict[str, Any]:
-    from sumprod.table.schema import listing, name_key
+    from sumprod.estimators.predictors import target_position, without_targets
 
-    names, keys = model.target_names_, list(map(name_key, model.target_names_))
-    if target is not None and name_key(target) not in keys:
-        raise SumprodError(f"The model predicts {listing(names)}, not {target!r}. Drop --target.")
-    inputs = table[[name for name in table if name in model.schema_ or name_key(name) not in keys]]
+    names, inputs = model.target_names_, without_targets(model, table)
+    wanted = range(len(names)) if target is None else [target_position(model, target)]
     if hasattr(model, "classes_"):
-        classes, chances = model.classes_, model.predict_proba(inputs)
+        classes = model.classes_
         if classes.dtype.kind == "f" and abs(classes).max() < 2**63:
             classes = classes.astype("int64")  # Gaps among the labels had made floats of them.
-        best = classes[chances.argmax(axis=1)]
-        return _of_levels(names[0], best, zip(classes, chances.T, strict=True))
-    shape, added = (len(table), len(names)), dict[str, Any]()
-    means = model.predict(inputs).reshape(shape)
-    ends = model.predict_quantiles(inputs, _central(interval)).reshape(*shape, 2)
-    for at, name in enumerate(names):
-        if target is None or name_key(target) == keys[at]:
-            added |= _of_numbers(name, means[:, at], *ends[:, at].T)
+        return _of_levels(names[0], classes, model.predict_proba(inputs))
+    means = model.predict(inputs).reshape(len(table), len(names))
+    ends = model.predict_quantiles(inputs, _central(interval)).reshape(*means.shape, 2)
+    added = {}
+    for at in wanted:
+        added |= _of_numbers(names[at], means[:, at], ends[:, at])
     return added
 
 
-def _of_levels(name: Any, best: Any, chances: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    return {f"{name}_predicted": best} | {f"p({name}={level})": cells for level, cells in chances}
+def _of_levels(name: Any, levels: Any, chances: Any) -> dict[str, Any]:
+    added = {f"{name}_predicted": levels[chances.argmax(axis=1)]}
+    if len(levels) > _MOST_LEVELS:
+        return added | {f"{name}_probability": chances.max(axis=1)}
+    return added | {f"p({name}={level})": chances[:, at] for at, level in enumerate(levels)}
 
 
-def _of_numbers(name: Any, mean: Any, lower: Any, upper: Any) -> dict[str, Any]:
-    return {f"{name}_predicted": mean, f"{name}_lower": lower, f"{name}_upper": upper}
+def _of_numbers(name: Any, means: Any, ends: Any) -> dict[str, Any]:
+    return {f"{name}_predicted": means, f"{name}_lower": ends[:, 0], f"{name}_upper": ends[:, 1]}
 
 
 def _central(level: float) -> list[float]:
     return [(1 - level) / 2, (1 + level) / 2]
-
-
-def central_range(distribution: Any, level: float) -> Any:
-    """Return each row's lower end, and each row's upper end."""
-    return distribution.quantile(_central(level)).T

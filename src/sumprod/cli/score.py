@@ -1,6 +1,6 @@
 """sumprod score"""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from typer import Option
@@ -29,31 +29,52 @@ def score(
     whatever their units and gaps.
     """
     stream = open_stream(model_path, table_path, output, jobs, reading)
-    from sumprod.cli.explain import oddest_cells
     from sumprod.estimators.batched import with_oddness
     from sumprod.table.added import with_columns
 
     def scored(model: Any, table: Any, oddness: Any) -> Any:
         added = {"log_density": model.score_samples(table), "outlier_score": oddness}
-        return with_columns(table, added | (oddest_cells(model, table) if explain else {}))
+        return with_columns(table, added | (_oddest_cells(model, table) if explain else {}))
 
     if not top:
         write(with_oddness(stream, scored), output)
         return
-    table, oddness = _oddest(with_oddness(stream, lambda _, *batch: batch), top)
+    table, oddness = _oddest_rows(with_oddness(stream, lambda _, *batch: batch), top)
     rows = scored(stream.model, table, oddness)
     write([with_columns(rows, {"row": table.index + 1}, first=True)], output)
 
 
-def _oddest(batches: Iterable[tuple[Any, Any]], top: int) -> tuple[Any, Any]:
+def _oddest_rows(batches: Iterator[tuple[Any, Any]], top: int) -> tuple[Any, Any]:
     """Return the oddest rows and their scores, holding no more than them and one batch."""
     import numpy as np
     import pandas as pd
 
-    kept = None
+    tables, scores = list[Any](), np.empty(0)
     for table, oddness in batches:
-        if kept:
-            table, oddness = pd.concat([kept[0], table]), np.concatenate([kept[1], oddness])
-        rows = (-oddness).argsort(kind="stable")[:top]
-        kept = table.iloc[rows], oddness[rows]
-    return kept  # type: ignore[return-value]
+        scores = np.concatenate([scores, oddness])
+        rows = (-scores).argsort(kind="stable")[:top]
+        tables, scores = [pd.concat([*tables, table]).iloc[rows]], scores[rows]
+    return tables[0], scores
+
+
+def _oddest_cells(model: Any, table: Any) -> dict[str, Any]:
+    """Return three columns of text, which are empty for a row that is empty or impossible."""
+    import numpy as np
+
+    from sumprod.estimators.suggestions import cell_surprises, suggestions
+    from sumprod.table.encode import locate
+    from sumprod.table.frames import as_frame
+    from sumprod.table.levels import plain_level
+
+    cells, columns = model._coding.cells(table), model.schema_.modelled
+    surprises = cell_surprises(model, cells)
+    rows = np.flatnonzero(~np.isnan(surprises).all(axis=1))
+    positions = np.nanargmax(surprises[rows], axis=1)
+    names, values, expected = np.full((3, len(table)), None, object)
+    expected[rows] = suggestions(model, cells[rows], positions)
+    sources = locate(as_frame(table), model.schema_)
+    for position in np.unique(positions):
+        own = rows[positions == position]
+        names[own] = str(columns[position].name)
+        values[own] = [str(plain_level(cell)) for cell in table.iloc[own, sources[position]]]
+    return {"odd_column": names, "odd_value": values, "expected": expected}

@@ -1,12 +1,14 @@
-"""How fitted models and their answers look in a notebook."""
+"""How values read in a sentence, and how fitted models and their answers look in a notebook."""
 
+import math
 from typing import Any
 
+from sumprod.estimators.predictors import is_supervised
 from sumprod.markup import counted, for_notebook, grid, shortened, tag
 from sumprod.table.levels import plain_level
 from sumprod.table.schema import Column, listing
 
-_LEVELS_SHOWN = 12
+_LEVELS_SHOWN, _MOST_COLUMNS_UNFOLDED = 12, 20
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
@@ -16,6 +18,18 @@ def value_text(column: Column, value: Any) -> str:
     if isinstance(plain, float) and not column.levels:
         return f"{plain:.6g}" if abs(plain) < 1e5 else f"{plain:.15g}"
     return shortened(plain, 60)
+
+
+def range_text(low: Any, high: Any) -> str:
+    """Return two decoded cells. A fraction keeps three digits of its size or of the width."""
+    ends = [plain_level(low), plain_level(high)]
+    if ends[0] == ends[1]:
+        return str(ends[0])
+    for at, end in enumerate(ends):
+        if isinstance(end, float):
+            decimals = 2 - math.floor(math.log10(min(abs(end), float(high) - float(low))))
+            ends[at] = f"{round(end, max(decimals, 0)):.15g}"
+    return f"{ends[0]} to {ends[1]}"
 
 
 def percent(share: float) -> str:
@@ -33,13 +47,13 @@ def model_html(model: Any) -> str:
     summary = f" fitted to {counted(len(schema.modelled), 'column')}"
     if n_aside := len(schema.columns) - len(schema.modelled):
         summary += f", with {n_aside:,} more set aside"
-    if hasattr(model, "target_names_"):
+    if is_supervised(model):
         summary += f". It predicts {listing(model.target_names_)}"
     parts = [tag("p", tag("b", name), summary, "."), tag("p", tag("code", repr(model)))]
     if advice := getattr(model, "advice_", ""):
         parts.append(tag("p", advice))
-    is_short = {"open": ""} if len(schema.columns) <= 20 else {}
-    columns = tag("details", tag("summary", "Columns"), schema._repr_html_(), **is_short)
+    state = {"open": ""} if len(schema.columns) <= _MOST_COLUMNS_UNFOLDED else {}
+    columns = tag("details", tag("summary", "Columns"), schema._repr_html_(), **state)
     return for_notebook(*parts, columns)
 
 

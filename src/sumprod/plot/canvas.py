@@ -9,7 +9,8 @@ from sumprod.markup import shortened
 
 Axes: TypeAlias = Any  # Matplotlib is optional.
 
-MODEL, DATA, INK = "#1f6fb2", "#c3c9d0", "#30363d"
+MODEL, DATA, INK, BLANK = "#1f6fb2", "#c3c9d0", "#30363d", "#e4e7ea"
+DARK = 0.57  # Beyond this shade of `blues`, white text reads better than ink.
 # After Okabe and Ito: they stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#6a51a3", "#8c8c00")
 
@@ -33,6 +34,12 @@ def axes_or_new(ax: Axes, width: float = 6.0, height: float = 3.8) -> Axes:
     return ax
 
 
+def size_in_points(ax: Axes) -> tuple[float, float]:
+    """Return the width and the height that the axes have, before labels take their part."""
+    inches = ax.get_position(original=True).size * ax.figure.bbox.size / ax.figure.dpi
+    return 72 * inches[0], 72 * inches[1]
+
+
 def label(value: object, limit: int = 40) -> str:
     """Return a user's text in a form that Matplotlib shows as it is."""
     text = shortened(value, limit)
@@ -43,12 +50,25 @@ def label(value: object, limit: int = 40) -> str:
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
     """Put a key above the picture, where it hides nothing. A long one runs over the left labels."""
-    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": min(len(labels), 3)}
-    look = {"frameon": False, "fontsize": "small", "borderaxespad": 0, "columnspacing": 1.2}
-    ax.legend(
-        handles, labels, **place | look | {"handlelength": 1.4, "alignment": "right"} | options
-    )
+    usual = {
+        "loc": "lower right",
+        "bbox_to_anchor": (1, 1),
+        "alignment": "right",
+        "ncols": min(len(labels), 3),
+        "frameon": False,
+        "fontsize": "small",
+        "borderaxespad": 0,
+        "columnspacing": 1.2,
+        "handlelength": 1.4,
+    }
+    ax.legend(handles, labels, **usual | options)
 
 
 def show_percent(axis: Any) -> None:
+    axis.set_major_locator(library("ticker").MaxNLocator(5, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+
+
+def blues() -> Any:
+    """Return the shades of a grid, in which masked cells are grey."""
+    return library().colormaps["Blues"].with_extremes(bad=BLANK)

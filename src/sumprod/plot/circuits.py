@@ -13,6 +13,7 @@ from sumprod.plot.outline import Branch, Outliner
 from sumprod.plot.views import fitted_density
 
 _LINE = 52  # characters of a tip's label
+_LARGEST_TEXT = 8.3  # points
 
 
 def structure(model: Any, *, max_lines: int = 30, ax: Axes = None) -> Axes:
@@ -28,13 +29,14 @@ def structure(model: Any, *, max_lines: int = 30, ax: Axes = None) -> Axes:
 
 
 def outline(model: Any, max_lines: int) -> tuple[Branch, str]:
-    outliner = Outliner(model.circuit_)
+    outliner = Outliner(model.circuit_, max_lines)
     edge, title = [outliner.root], ""
     if hasattr(model, "traces_"):
         draws = outliner.inputs(outliner.root, np.ones(1))
         edge = draws[0][0]
-        title = f"one of the {len(draws):,} structures that the model averages" * (len(draws) > 1)
-    return outliner.outline(edge, max_lines), title
+        if len(draws) > 1:
+            title = f"one of the {len(draws):,} structures that the model averages"
+    return outliner.outline(edge), title
 
 
 def _walk(root: Branch) -> list[tuple[Branch, int]]:
@@ -63,7 +65,8 @@ def draw(model: Any, root: Branch, title: str, ax: Axes) -> Axes:
             _draw_fork(ax, branch, places)
     names = [column.name for column in model.schema_.modelled]
     names += [f"{names[position]} is missing" for position in model._coding.flagged]
-    ax.set_yticks(range(len(tips)), [_tip_text(tip, names) for tip in tips], fontsize="small")
+    size = min(_LARGEST_TEXT, 0.75 * canvas.size_in_points(ax)[1] / len(tips))
+    ax.set_yticks(range(len(tips)), [_tip_text(tip, names) for tip in tips], fontsize=size)
     ax.yaxis.tick_right()
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
@@ -102,5 +105,7 @@ def _tip_text(tip: Branch, names: list[Any]) -> str:
         return f"({tip.n_left_out:,} more alternatives)"
     texts = [shortened(names[column], 26) for column in tip.columns]
     n_shown = max(int((np.cumsum([len(text) + 2 for text in texts]) <= _LINE).sum()), 1)
-    rest = f" and {len(texts) - n_shown:,} more" * (len(texts) > n_shown)
-    return label("… " * tip.is_folded + ", ".join(texts[:n_shown]) + rest, 2 * _LINE)
+    text = ", ".join(texts[:n_shown])
+    if len(texts) > n_shown:
+        text += f" and {len(texts) - n_shown:,} more"
+    return label(f"… {text}" if tip.is_folded else text, 2 * _LINE)

@@ -9,14 +9,14 @@ from scipy.interpolate import PchipInterpolator
 from sumprod.arrays import FloatArray
 from sumprod.checks import require_whole
 from sumprod.errors import SumprodError
-from sumprod.estimators.coding import Coding
 from sumprod.estimators.display import percent
 from sumprod.plot import canvas
 from sumprod.plot.canvas import COLOURS, DATA, MODEL, Axes, label
 from sumprod.plot.scales import LevelScale, NumberScale, Scale, counts
-from sumprod.plot.views import View, given_text
+from sumprod.plot.views import View, given_text, title_of
 
 _MOST_BINS, _N_LEVELS = 500, 15
+_SPIKE = "#8d96a0"  # darker than the bars that it stands among
 
 
 class _Shares(NamedTuple):
@@ -24,6 +24,12 @@ class _Shares(NamedTuple):
 
     bins: FloatArray
     points: FloatArray
+
+
+class _Comparison(NamedTuple):
+    atoms: FloatArray  # where the point masses lie
+    model: _Shares
+    data: _Shares | None  # None if there are no rows
 
 
 def distribution(
@@ -39,6 +45,7 @@ def distribution(
     """Draw a column's distribution under a density model, over the rows of a table.
 
     Heights are shares of rows: in a bin, at a level, or at a point mass, which is drawn as a spike.
+    Where a log scale has bins of unequal width, areas are in proportion to shares.
 
     Args:
         table: Rows to draw in grey. Only those that meet `given` count.
@@ -60,53 +67,66 @@ def draw(
     bins: int | None = None,
     title: str = "",
 ) -> Axes:
-    parts = {} if by is None else _parts(view, position, by)
-    (cells,) = view.observed(position)
-    usual = int(np.clip(1.4 * len(cells) ** 0.5, 12, 48)) if len(cells) else 96
+    parts = {"": view} if by is None else _parts(view, position, by)
+    n_rows = np.mean([part.observed(position).size for part in parts.values()])
+    usual = int(np.clip(1.4 * n_rows**0.5, 12, 48)) if n_rows else 96
     scale = view.scale(position, bins or usual, bins or _N_LEVELS)
+    comparisons = [_compare(scale, part, position) for part in parts.values()]
     ax, handles = canvas.axes_or_new(ax), []
-    for slot, part in enumerate(parts.values() or [view]):
-        colours = (COLOURS[slot],) * 2 if parts else (MODEL, DATA)
-        handles.append(_draw_one(ax, scale, part, position, colours, slot, len(parts) or 1))
-    has_levels = isinstance(scale, LevelScale)
-    scale.dress(ax, "y" if has_levels else "x")
-    ax.set(**{"xlim" if has_levels else "ylim": (0, None)})
-    if isinstance(scale, LevelScale) and scale.pooled and not parts:
-        _cut_pooled_bar(ax, scale, *_shares(scale, view, position)[1:])
-    heights = ax.xaxis if has_levels else ax.yaxis
-    heights.set_label_text("share of rows")
-    canvas.show_percent(heights)
-    if parts:
-        title = ", ".join(filter(None, (label(by), title)))
-        canvas.legend(ax, [own[0] for own in handles], list(parts), title=title)
-    else:
-        data = f"data, {view.rows_text(len(cells))}"
-        if n_outside := len(cells) - int(counts(scale, cells).sum()):
-            data += f" ({n_outside:,} off the scale)"
-        if view.cells is not None and not len(cells):
-            title = ", ".join(filter(None, (title, "no such rows in the data")))
-        canvas.legend(ax, handles[0], ["model", data][: len(handles[0])], title=title or None)
+    for slot, comparison in enumerate(comparisons):
+        colours = (MODEL, DATA) if by is None else (COLOURS[slot], COLOURS[slot])
+        handles.append(_draw_one(ax, scale, comparison, colours, slot, len(parts)))
+    _dress(ax, scale)
+    if by is not None:
+        canvas.legend(
+            ax, [own[0] for own in handles], list(parts), title=title_of(label(by), title)
+        )
+        return ax
+    if isinstance(scale, LevelScale) and scale.pooled:
+        _cut_pooled_bar(ax, scale, comparisons[0])
+    (cells,) = view.observed(position)
+    data = f"data, {view.rows_text(len(cells))}"
+    if n_outside := len(cells) - int(counts(scale, cells).sum()):
+        data += f" ({n_outside:,} off the scale)"
+    remark = "no such rows in the data" if view.cells is not None and not len(cells) else ""
+    canvas.legend(ax, handles[0], ["model", data][: len(handles[0])], title=title_of(title, remark))
     return ax
 
 
-def _cut_pooled_bar(ax: Axes, scale: LevelScale, model: _Shares, data: _Shares | None) -> None:
+def _dress(ax: Axes, scale: Scale) -> None:
+    """Levels go down the side, where long names fit."""
+    if isinstance(scale, LevelScale):
+        scale.dress(ax, "y")
+        ax.set_xlim(0, None)
+        heights = ax.xaxis
+    else:
+        scale.dress(ax, "x")
+        ax.set_ylim(0, None)
+        heights = ax.yaxis
+    is_even = np.allclose(scale.widths, 1)
+    heights.set_label_text("share of rows" if is_even else "share of rows, for a usual bin")
+    canvas.show_percent(heights)
+
+
+def _cut_pooled_bar(ax: Axes, scale: LevelScale, comparison: _Comparison) -> None:
     """Thousands of rare levels together would dwarf the named ones, so their share is written."""
+    _, model, data = comparison
     both = np.array([model.bins, (data or model).bins])
     if both[:, -1].max() > 2 * (longest := both[:, :-1].max()):
-        text = f"model {percent(both[0, -1])}" + f", data {percent(both[1, -1])}" * bool(data)
+        text = f"model {percent(model.bins[-1])}"
+        if data:
+            text += f", data {percent(data.bins[-1])}"
         ax.set_xlim(0, 1.25 * longest)
         ax.text(1.24 * longest, scale.n_bins - 1, f"{text} →", ha="right", va="center", size=8)
 
 
 def _parts(view: View, position: int, by: Hashable) -> dict[str, View]:
     """Return a view for each common level of `by`."""
-    coding: Coding = view.model._coding
-    at, column = coding.schema.position(by), coding.schema[by]
+    at, column = view.model.schema_.position(by), view.model.schema_[by]
     if at == position or not column.levels:
         raise SumprodError(f"by must be another column, of levels, not {by!r}. Try plot.pair.")
-    view = view.freed(at)
-    shares = view.conditional(at).masses(np.arange(float(len(column.levels))))[0]
-    parts = {}
+    view, parts = view.freed(at), {}
+    shares = view.level_shares(at)
     for code in np.sort(np.argsort(-shares)[: min(len(COLOURS), np.count_nonzero(shares))]):
         events = {**view.evidence.events, at: np.full((1, 2), float(code))}
         cells = None if view.cells is None else view.cells[view.cells[:, at] == code]
@@ -117,12 +137,10 @@ def _parts(view: View, position: int, by: Hashable) -> dict[str, View]:
     return parts
 
 
-def _shares(scale: Scale, view: View, position: int) -> tuple[FloatArray, _Shares, _Shares | None]:
-    """Return the point masses, the model's shares, and the data's if there are any rows."""
+def _compare(scale: Scale, view: View, position: int) -> _Comparison:
     conditional, (cells,) = view.conditional(position), view.observed(position)
     leaves: Any = conditional.leaves
-    masses, atoms = conditional.expect(scale.masses(leaves))[0], np.empty(0)
-    at_atoms, n_at_atoms = np.empty((2, 0))
+    atoms, at_atoms, n_at_atoms = np.empty((3, 0))
     if isinstance(scale, NumberScale) and not scale.is_discrete and len(leaves.axis.atoms):
         atoms = leaves.axis.atoms[scale.covers(leaves.axis.atoms)]
         least, greatest = leaves.axis.around(atoms[:, None])
@@ -131,25 +149,25 @@ def _shares(scale: Scale, view: View, position: int) -> tuple[FloatArray, _Share
 
     def apart(binned: Any, points: FloatArray, total: int) -> _Shares:
         rest = binned - np.bincount(scale.bins(atoms), points, scale.n_bins)
-        return _Shares(np.maximum(rest, 0) / total, points / total)
+        return _Shares(np.maximum(rest, 0) / scale.widths / total, points / total)
 
+    model = apart(conditional.expect(scale.masses(leaves))[0], at_atoms, 1)
     data = apart(counts(scale, cells), n_at_atoms, len(cells)) if len(cells) else None
-    return atoms, apart(masses, at_atoms, 1), data
+    return _Comparison(atoms, model, data)
 
 
 def _draw_one(
     ax: Axes,
     scale: Scale,
-    view: View,
-    position: int,
+    comparison: _Comparison,
     colours: tuple[str, str],
     slot: int,
     n_slots: int,
 ) -> list[Any]:
     """Return the handles of the model and of the data. Bars share their bin with other slots."""
-    (atoms, model, data), (ink, fill) = _shares(scale, view, position), colours
+    (atoms, model, data), (ink, fill) = comparison, colours
     filled = {"color": fill, "alpha": 1 if fill == DATA else 0.3, "linewidth": 0}
-    dots = {"color": ink, "markersize": 5.5 - 1.5 * (scale.n_bins * n_slots > 20), "zorder": 3}
+    dots = {"color": ink, "markersize": 4 if scale.n_bins * n_slots > 20 else 5.5, "zorder": 3}
     if scale.is_discrete:
         width = 0.8 * np.diff(scale.borders) / n_slots
         places = scale.centres + (slot - (n_slots - 1) / 2) * width
@@ -157,15 +175,15 @@ def _draw_one(
         points = (places, model.bins) if is_upright else (model.bins, places)
         handles = ax.plot(*points, "o", **dots, gid="model")
         bars = (ax.bar if is_upright else ax.barh)(places, (data or model).bins, width, **filled)
-        return handles + [bars] * (data is not None)
+        return [*handles, bars] if data else handles
     assert isinstance(scale, NumberScale)
     handles = ax.plot(*_curve(scale, model.bins), color=ink, linewidth=2, zorder=2.5, gid="model")
-    if data is not None:
+    if data:
         handles.append(ax.stairs(data.bins, scale.borders, fill=True, **filled))
     if len(atoms):
-        spots, spike = scale.placed(atoms), filled | {"linewidth": 4, "clip_on": False}
-        spike["color"] = "#8d96a0" if fill == DATA else fill
-        ax.vlines(spots, 0, (data or model).points, **spike)
+        spots = scale.placed(atoms)
+        spike = filled | {"color": _SPIKE if fill == DATA else fill, "linewidth": 4}
+        ax.vlines(spots, 0, (data or model).points, **spike, clip_on=False)
         ax.plot(spots, model.points, "o", **dots, clip_on=False, gid="point masses")
     return handles
 

@@ -36,14 +36,11 @@ def traces(model: Any, *, ax: Axes = None) -> Axes:
             "networks that were trained for at least one epoch."
         )
     ax, are_chains = canvas.axes_or_new(ax), found.columns.name == "chain"
-    look = {"linewidth": 1 if are_chains else 2, "marker": "." * (len(found) < 10)}
+    look = {"linewidth": 1 if are_chains else 2, "marker": "." if len(found) < 10 else ""}
     for number, (_, trace) in enumerate(found.items()):
         ax.plot(trace.index, trace.to_numpy(), color=COLOURS[number % len(COLOURS)], **look)
     if len(found) >= 20:
-        later = np.concatenate([own.dropna().pipe(_after_climb) for _, own in found.items()])
-        if span := np.ptp(later):
-            ax.set_ylim(max(later.min() - span, found.min().min()) - span / 20, None)
-            ax.set_ylim(None, found.max().max() + span / 10)
+        _cut_first_climb(ax, found)
     ax.xaxis.set_major_locator(canvas.library("ticker").MaxNLocator("auto", integer=True))
     is_margin = found.index.name == "iterate"
     ax.set(xlabel=found.index.name, ylabel="nats a row" if is_margin else "log-score a row")
@@ -56,5 +53,10 @@ def traces(model: Any, *, ax: Axes = None) -> Axes:
     return ax
 
 
-def _after_climb(trace: pd.Series) -> np.ndarray:
-    return trace.to_numpy()[len(trace) // 10 :]
+def _cut_first_climb(ax: Axes, found: pd.DataFrame) -> None:
+    """Show the range of all but the first tenth of each trace, and as much again below it."""
+    scores = [trace.dropna().to_numpy() for _, trace in found.items()]
+    later = np.concatenate([own[len(own) // 10 :] for own in scores])
+    if span := np.ptp(later):
+        least, greatest = found.min().min(), found.max().max()
+        ax.set_ylim(max(later.min() - span, least) - span / 20, greatest + span / 10)

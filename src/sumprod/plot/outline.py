@@ -29,9 +29,13 @@ class Branch:
 
 
 class Outliner:
-    def __init__(self, circuit: Circuit) -> None:
+    """Opens the sums with most rows and columns first, while there is room for more tips."""
+
+    def __init__(self, circuit: Circuit, most_tips: int) -> None:
         self.circuit, self.layers = circuit, circuit.layers
         self.root = len(self.layers.kind) - 1
+        self._room, self._arrivals = most_tips, count()
+        self._folded: list[tuple[float, int, Branch, FloatArray]] = []  # a heap
 
     def edges(self, layer: int) -> list[list[int]]:
         own = slice(*self.layers.edge_start[layer : layer + 2])
@@ -75,38 +79,48 @@ class Outliner:
         flows = np.split(flow @ weights.reshape(len(flow), -1), ends)
         return sorted(zip(edges, flows, strict=True), key=lambda found: -found[1].sum())
 
-    def outline(self, edge: list[int], most_tips: int) -> Branch:
-        """Open the sums under an edge, those with most rows and columns first, while tips last."""
-        waiting, order, n_tips = list[tuple[float, int, Branch, FloatArray]](), count(), 0
-
-        def multiplied(edge: list[int], flow: FloatArray) -> Branch:
-            nonlocal n_tips
-            tips, plain = [], Branch(flow.sum())
-            for layer, own in self._factors(edge, flow):
-                columns = self.scope(layer)
-                if self.layers.kind[layer] == LEAF or len(columns) < 2:
-                    plain.columns += columns
-                else:
-                    tips.append(Branch(own.sum(), layer, columns=columns, is_folded=True))
-                    priority = -own.sum() * len(columns)
-                    heapq.heappush(waiting, (priority, next(order), tips[-1], own))
-            tips = [plain] * bool(plain.columns or not tips) + tips
-            n_tips += len(tips)
-            return tips[0] if len(tips) == 1 else Branch(flow.sum(), children=tips)
-
-        root = multiplied(edge, np.ones(1))
-        while waiting and n_tips < most_tips:
-            *_, branch, flow = heapq.heappop(waiting)
-            inputs = self.inputs(branch.layer, flow)
-            least = _NEGLIGIBLE * flow.sum() / len(inputs)
-            inputs = [found for found in inputs if found[1].sum() >= least]
-            n_shown = _MOST_ALTERNATIVES + (len(inputs) == _MOST_ALTERNATIVES + 1)
-            children = [multiplied(*found) for found in inputs[:n_shown]]
-            if rest := [own.sum() for _, own in inputs[n_shown:]]:
-                children.append(Branch(sum(rest), n_left_out=len(rest)))
-            n_tips += bool(rest) - 1
-            branch.n_mixed, branch.is_choice = sum(len(own) for _, own in inputs), len(inputs) > 1
-            is_plain_product = len(children) == 1 and children[0].children
-            branch.children = children[0].children if is_plain_product else children
-            branch.columns, branch.is_folded = [], False
+    def outline(self, edge: list[int]) -> Branch:
+        """Return the tree under an edge. An outliner serves once."""
+        root = self._product(edge, np.ones(1))
+        while self._folded and self._room > 0:
+            *_, branch, flow = heapq.heappop(self._folded)
+            self._open(branch, flow)
         return root
+
+    def _product(self, edge: list[int], flow: FloatArray) -> Branch:
+        """Return a tip for each sum under an edge, and one for all the single columns."""
+        plain, sums = Branch(flow.sum()), []
+        for layer, own in self._factors(edge, flow):
+            columns = self.scope(layer)
+            if self.layers.kind[layer] == LEAF or len(columns) < 2:
+                plain.columns += columns
+            else:
+                sums.append((Branch(own.sum(), layer, columns=columns, is_folded=True), own))
+        tips, most = [plain] if plain.columns or not sums else [], max(self._room, 2)
+        if len(tips) + len(sums) > most:  # The narrowest sums join the single columns.
+            sums.sort(key=lambda found: -len(found[0].columns))
+            plain.columns += [column for tip, _ in sums[most - 1 :] for column in tip.columns]
+            plain.is_folded, tips, sums = True, [plain], sums[: most - 1]
+        for tip, own in sums:
+            priority = -tip.share * len(tip.columns)
+            heapq.heappush(self._folded, (priority, next(self._arrivals), tip, own))
+            tips.append(tip)
+        self._room -= len(tips)
+        return tips[0] if len(tips) == 1 else Branch(flow.sum(), children=tips)
+
+    def _open(self, branch: Branch, flow: FloatArray) -> None:
+        """Turn a folded tip into a fork."""
+        inputs = self.inputs(branch.layer, flow)
+        least = _NEGLIGIBLE * flow.sum() / len(inputs)
+        inputs = [found for found in inputs if found[1].sum() >= least]
+        # A line for a single input that is left out might as well show it.
+        n_shown = len(inputs) if len(inputs) <= _MOST_ALTERNATIVES + 1 else _MOST_ALTERNATIVES
+        self._room += 1
+        children = [self._product(*found) for found in inputs[:n_shown]]
+        if rest := [own.sum() for _, own in inputs[n_shown:]]:
+            children.append(Branch(sum(rest), n_left_out=len(rest)))
+            self._room -= 1
+        branch.n_mixed, branch.is_choice = sum(len(own) for _, own in inputs), len(inputs) > 1
+        is_plain_product = len(children) == 1 and children[0].children
+        branch.children = children[0].children if is_plain_product else children
+        branch.columns, branch.is_folded = [], False

@@ -10,13 +10,14 @@ from sumprod.errors import SumprodError
 from sumprod.estimators.display import percent
 from sumprod.plot import canvas
 from sumprod.plot.canvas import INK, Axes
+from sumprod.plot.dots import dots_text, scatter
 from sumprod.plot.scales import LevelScale, Scale
 from sumprod.plot.views import View, given_text
 from sumprod.queries.evidence import Tilt
 from sumprod.queries.passes import Expectations
 
-_MOST_POINTS = 1200
-_N_BINS, _N_LEVELS = 72, 12
+_MOST_TABULATED = 8  # levels a side, for their shares to fit in the cells
+_LEAST_WRITTEN = 0.001  # share, in a large table
 _COVERED = (0.5, 0.8, 0.95)
 _SHADES = ("#5fa2d6", "#a5cbe8", "#dcebf6")
 
@@ -43,15 +44,20 @@ def pair(
 
 
 def draw(view: View, positions: list[int], ax: Axes, title: str = "") -> Axes:
-    scales = [view.scale(position, _N_BINS, _N_LEVELS) for position in positions]
+    has_levels = [bool(view.model.schema_.modelled[position].levels) for position in positions]
+    limit = {"n_levels": _MOST_TABULATED} if all(has_levels) else {}
+    scales = [view.scale(position, **limit) for position in positions]
     masses, cells = joint_masses(view, positions, scales), view.observed(*positions)
-    ax, has_levels = canvas.axes_or_new(ax, 6, 4.6), [isinstance(s, LevelScale) for s in scales]
+    ax = canvas.axes_or_new(ax, 6, 4.6)
     if all(has_levels):
         handles, labels = _draw_shares(ax, scales, masses, cells, view)
     else:
         handles, labels = _draw_regions(ax, scales, masses, has_levels)
         if cells.size:
-            handles.append(scatter(ax, scales, cells, color=INK))
+            # Each level has shades of its own, so each gets its part of the dots.
+            at = has_levels.index(True) if any(has_levels) else None
+            strata = None if at is None else scales[at].bins(cells[at])
+            handles.append(scatter(ax, scales, cells, INK, strata))
             labels.append(dots_text(view, cells.shape[1]))
     for scale, side in zip(scales, "xy", strict=True):
         scale.dress(ax, side)
@@ -75,23 +81,9 @@ def joint_masses(view: View, positions: list[int], scales: list[Scale]) -> Float
     return view.conditional(positions[0]).expect(first).T * conditional
 
 
-def scatter(ax: Axes, scales: list[Scale], cells: FloatArray, color: Any, **look: Any) -> Any:
-    """Draw a fixed sample of the rows, shaken apart where a column has few values."""
-    rng = np.random.default_rng(0)
-    rows = rng.choice(cells.shape[1], min(cells.shape[1], _MOST_POINTS), replace=False)
-    places = [scale.scattered(own[rows], rng) for scale, own in zip(scales, cells, strict=True)]
-    look = {"s": 7 if len(rows) < 500 else 4, "alpha": 0.55, "linewidths": 0} | look
-    colours = color if isinstance(color, str) else color[rows]
-    return ax.scatter(*places, c=colours, rasterized=True, zorder=3, **look)
-
-
-def dots_text(view: View, n_rows: int) -> str:
-    return f"{_MOST_POINTS:,} of " * (n_rows > _MOST_POINTS) + view.rows_text(n_rows)
-
-
-def _covered(masses: FloatArray) -> FloatArray:
-    """Return, for each cell, the mass of all the cells that are heavier."""
-    order, before = np.argsort(-masses, axis=None), np.empty(masses.size)
+def _covered(masses: FloatArray, areas: FloatArray) -> FloatArray:
+    """Return, for each cell, the share of the mass that lies in denser cells."""
+    order, before = np.argsort(-masses / areas, axis=None), np.empty(masses.size)
     ranked = masses.ravel()[order]
     before[order] = ranked.cumsum() - ranked
     return before.reshape(masses.shape) / max(ranked.sum(), 1e-300)
@@ -101,9 +93,10 @@ def _draw_regions(
     ax: Axes, scales: list[Scale], masses: FloatArray, has_levels: list[bool]
 ) -> tuple[list[Any], list[str]]:
     if any(has_levels):
-        covered = np.apply_along_axis(_covered, has_levels.index(False), masses)
+        along = has_levels.index(False)
+        covered = np.apply_along_axis(_covered, along, masses, scales[along].widths)
     else:
-        covered = _covered(masses)
+        covered = _covered(masses, np.outer(scales[0].widths, scales[1].widths))
     covered[masses < 1e-200] = 1
     if any(scale.is_discrete or scale.n_bins < 3 for scale in scales):
         shades = canvas.library("colors").from_levels_and_colors([0, *_COVERED], _SHADES)
@@ -121,18 +114,22 @@ def _draw_regions(
 
 
 def _draw_shares(
-    ax: Axes, scales: list[Scale], masses: FloatArray, cells: FloatArray, view: View
+    ax: Axes, scales: list[Any], masses: FloatArray, cells: FloatArray, view: View
 ) -> tuple[list[Any], list[str]]:
-    norm = canvas.library("colors").PowerNorm(0.6, 0, 1.5 * masses.max())
-    borders = [scale.borders for scale in scales]
-    ax.pcolormesh(*borders, masses.T, cmap="Blues", norm=norm, edgecolors="white", linewidth=1)
+    """Pooled levels are grey: together they may dwarf all the others."""
+    is_pooled = np.ones(masses.shape, bool)
+    is_pooled[tuple(slice(len(scale.codes)) for scale in scales)] = False
+    norm = canvas.library("colors").PowerNorm(0.6, 0, 1.5 * masses[~is_pooled].max() or 1)
+    named, borders = np.ma.masked_array(masses, is_pooled), [scale.borders for scale in scales]
+    ax.pcolormesh(*borders, named.T, cmap=canvas.blues(), norm=norm, edgecolors="w", linewidth=1)
     seen, n_rows = np.zeros(masses.shape), cells.shape[1]
     np.add.at(seen, tuple(s.bins(own) for s, own in zip(scales, cells, strict=True)), 1)
     seen /= max(n_rows, 1)
     size = "small" if max(masses.shape) <= 6 else "xx-small"
-    for i, j in np.argwhere(np.maximum(masses, seen) >= (0.005 if masses.size > 20 else 0)):
-        text = percent(masses[i, j]) + f"\n({percent(seen[i, j])})" * bool(n_rows)
-        colour = "white" if masses[i, j] > 0.7 * masses.max() else INK
-        ax.text(i, j, text, ha="center", va="center", fontsize=size, color=colour)
-    key = "model" + f" (data, {view.rows_text(n_rows)})" * bool(n_rows)
+    least = _LEAST_WRITTEN if masses.size > 20 else 0
+    for i, j in np.argwhere(np.maximum(masses, seen) >= least):
+        text = percent(masses[i, j]) + (f"\n({percent(seen[i, j])})" if n_rows else "")
+        is_dark = not is_pooled[i, j] and norm(masses[i, j]) > canvas.DARK
+        ax.text(i, j, text, ha="center", va="center", size=size, color="w" if is_dark else INK)
+    key = f"model (data, {view.rows_text(n_rows)})" if n_rows else "model"
     return [canvas.library("patches").Patch(color=_SHADES[0])], [key]

@@ -12,7 +12,7 @@ from sumprod.estimators.display import percent
 from sumprod.estimators.groups import find_groups
 from sumprod.plot import canvas
 from sumprod.plot.canvas import COLOURS, DATA, Axes
-from sumprod.plot.pairs import dots_text, scatter
+from sumprod.plot.dots import dots_text, scatter
 from sumprod.plot.scales import LevelScale, Scale
 from sumprod.plot.views import View
 from sumprod.table.schema import Column
@@ -50,7 +50,7 @@ def groups(
 def draw(view: View, labels: IntArray, chosen: list[int | None], ax: Axes) -> Axes:
     assert view.cells is not None
     positions = telling_columns(view.model.schema_.modelled, view.cells, labels, chosen)
-    scales: list[Scale] = [view.scale(position, 72, 12) for position in positions]
+    scales: list[Scale] = [view.scale(position) for position in positions]
     cells, sizes = view.cells[:, positions], np.bincount(labels)
     if len(positions) == 1:
         numbers = Column("group", "ordinal", tuple(range(len(sizes))))
@@ -64,7 +64,8 @@ def draw(view: View, labels: IntArray, chosen: list[int | None], ax: Axes) -> Ax
         scale.dress(ax, side)
     shares = sizes / sizes.sum()
     names = [f"{label} ({percent(share)})" for label, share in enumerate(shares[: len(COLOURS)])]
-    names += [f"others ({percent(shares[len(COLOURS) :].sum())})"] * (len(sizes) > len(COLOURS))
+    if len(sizes) > len(COLOURS):
+        names.append(f"others ({percent(shares[len(COLOURS) :].sum())})")
     line = canvas.library("lines").Line2D
     dots = [line([], [], linestyle="", marker="o", color=own) for own in palette[: len(names)]]
     title = f"groups of {dots_text(view, int(seen.sum()))}"
@@ -77,23 +78,25 @@ def telling_columns(
 ) -> list[int]:
     """Fill each open choice with the column that, with the other, says most about the labels."""
     rows = np.linspace(0, len(cells) - 1, min(len(cells), _ROWS_COMPARED)).astype(int)
-    labels = labels[rows]
-    codes = [_codes(column, cells[rows, j]) for j, column in enumerate(columns)]
-
-    def worth(position: int, others: list[int]) -> float:
-        known, own = codes[others[0]] if others else np.zeros_like(labels), codes[position]
-        seen, is_coarse = own < _N_CODES, columns[position].levels or len(set(own)) < _N_CODES - 1
-        both = known * (_N_CODES + 1) + own
-        gain = _information(own[seen], labels[seen]) / 10 + 1e-3
-        gain += _information(both[seen], labels[seen]) - _information(known[seen], labels[seen])
-        return gain * seen.mean() ** 2 * (_LEVELS_HANDICAP if is_coarse else 1)
-
+    labels, cells = labels[rows], cells[rows]
+    codes = [_codes(column, cells[:, j]) for j, column in enumerate(columns)]
     found = list(chosen)
     for side, position in enumerate(chosen):
-        others = [own for own in found if own is not None]
-        if position is None and (free := [j for j in range(len(columns)) if j not in others]):
-            found[side] = free[int(np.argmax([worth(j, others) for j in free]))]
+        taken = [own for own in found if own is not None]
+        if position is None and (free := [j for j in range(len(columns)) if j not in taken]):
+            other = codes[taken[0]] if taken else np.zeros_like(labels)
+            worths = [_worth(columns[j], codes[j], other, labels) for j in free]
+            found[side] = free[int(np.argmax(worths))]
     return [position for position in found if position is not None]
+
+
+def _worth(column: Column, codes: IntArray, other: IntArray, labels: IntArray) -> float:
+    """Return what a column adds to the other side, less for gaps. Its own part breaks ties."""
+    seen, is_coarse = codes < _N_CODES, column.levels or len(np.unique(codes)) < _N_CODES - 1
+    codes, other, labels = codes[seen], other[seen], labels[seen]
+    added = _information(other * (_N_CODES + 1) + codes, labels) - _information(other, labels)
+    gain = added + _information(codes, labels) / 10 + 1e-3
+    return gain * seen.mean() ** 2 * (_LEVELS_HANDICAP if is_coarse else 1)
 
 
 def _codes(column: Column, cells: FloatArray) -> IntArray:

@@ -8,6 +8,7 @@ from sumprod.plot.fits import history, traces
 from sumprod.report.page import Section, p, picture
 
 _TITLE = "Whether to spend more effort"
+_STEP_UP = 4  # as in the advice of the model itself
 
 
 def effort(model: Any) -> Section:
@@ -24,22 +25,21 @@ def effort(model: Any) -> Section:
 
 
 def _of_chains(model: Any, chains: list[list[float]]) -> tuple[str, Any]:
-    advice = getattr(model, "advice_", None)
+    advice, harder = getattr(model, "advice_", None), f"{_STEP_UP * model.effort:g}"
     if advice is None:
         advice = advise(climb(chains), 0.0, len(model.schema_.modelled), model.effort)
     finding = advice or "The fit has settled, so more effort is unlikely to change much."
     verdict, _, evidence = advice.partition(": ")
     if evidence:  # The top of the page has no room to explain chains and nats.
-        finding = f"{verdict}. Fit again with effort {4 * model.effort:g}."
+        finding = f"{verdict}. Fit again with effort {harder}."
+        evidence = f"In this one, {evidence.partition(' Try ')[0]} "
     return finding, p(
-        "The fit is several searches, called chains, that are then combined. ",
-        f"In this one, {evidence.partition(' Try ')[0]} " * bool(evidence),
-        "Lines that still rise "
-        "at the right had more to learn. Lines may level off at different heights, and may step "
-        "when rows that were held out are put back. A gain of 0.1 nats makes a typical row about "
-        "10% more probable. ",
-        tag("code", f"sumprod fit --effort {4 * model.effort:g}"),
-        " works about four times as hard.",
+        f"The fit is several searches, called chains, that are then combined. {evidence}",
+        "Lines that still rise at the right had more to learn. Lines may level off at different "
+        "heights, and may step when rows that were held out are put back. A gain of 0.1 nats makes "
+        "a typical row about 10% more probable. ",
+        tag("code", f"sumprod fit --effort {harder}"),
+        f" works about {_STEP_UP} times as hard.",
     )
 
 

@@ -7,30 +7,34 @@ import numpy as np
 
 from sumprod.estimators.display import percent
 from sumprod.estimators.groups import find_groups
+from sumprod.estimators.suggestions import is_possible
 from sumprod.markup import joined, tag
 from sumprod.plot import rows
 from sumprod.report.page import Section, aside, bullets, p, picture, table
-from sumprod.report.subject import Subject, is_possible
+from sumprod.report.subject import Subject
 
-_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 10_000, 300_000, 500
 _MOST_LISTED = 12
+_BETWEEN_TRAITS = re.compile(r"(?<=%\)); ")
 _TITLE = "Groups"
 
 
 def grouping(whole: Subject) -> Section:
-    most = min(max(_MOST_CELLS // whole.cells.shape[1], _FEWEST_ROWS), _MOST_ROWS)
-    subject = whole.thinned(most)
-    subject = subject.only(np.flatnonzero(is_possible(subject.model, subject.cells)))
+    subject = whole.only(np.flatnonzero(is_possible(whole.model, whole.cells)))
+    if not len(subject.rows):
+        return Section(_TITLE, joined(["The model rules out every row."]), [])
     groups = find_groups(subject.model, subject.table, None, 0)
     sizes, shares = groups.sizes, groups.sizes / groups.sizes.sum()
     if len(sizes) < 2:
         return Section(_TITLE, joined(["The rows do not part into clear groups."]), [])
-    finding = f"The rows part most clearly into {len(sizes)} groups"
+    finding = (
+        f"The rows part most clearly into {len(sizes)} groups; "
+        f"the largest holds {percent(shares[0])}."
+    )
     listed = [
         [
             label,
             f"{sizes[label]:,} ({percent(shares[label])})",
-            bullets(re.split(r"(?<=%\)); ", text)),
+            bullets(_BETWEEN_TRAITS.split(text)),
         ]
         for label, text in enumerate(groups.descriptions[:_MOST_LISTED])
     ]
@@ -47,6 +51,6 @@ def grouping(whole: Subject) -> Section:
     ]
     if len(sizes) > _MOST_LISTED:
         body.append(aside(f"Only the {_MOST_LISTED} largest groups are listed."))
-    if subject.n_rows > min(most, len(whole.rows)):
-        body.append(aside(f"The groups are those of {len(subject.rows):,} rows taken at random."))
-    return Section(_TITLE, joined([f"{finding}; the largest holds {percent(shares[0])}."]), body)
+    if len(whole.rows) < whole.n_rows:
+        body.append(aside("These are the groups of a sample. Another sample may part another way."))
+    return Section(_TITLE, joined([finding]), body)

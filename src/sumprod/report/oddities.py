@@ -6,17 +6,16 @@ import numpy as np
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.estimators.display import percent, value_text
+from sumprod.estimators.suggestions import cell_surprises, suggestions
 from sumprod.markup import Html, joined, tag
-from sumprod.queries.conditional import Conditional
-from sumprod.queries.evidence import Evidence
-from sumprod.queries.rows import Runner, surprise
 from sumprod.report.page import Section, aside, bullets, p, table
-from sumprod.report.subject import Subject, is_possible
+from sumprod.report.subject import Subject
 from sumprod.table.decode import decode_column
+from sumprod.table.schema import Column
 
 _N_ROWS, _N_REASONS = 10, 3
 _ODD = 3.0  # standard deviations
-_RARE = 0.05
+_RARE = 0.05  # the chance, in both tails together, below which a cell is worth naming
 
 
 def oddities(subject: Subject) -> Section:
@@ -24,13 +23,12 @@ def oddities(subject: Subject) -> Section:
     ranked = np.argsort(-scores, kind="stable")
     ranked = ranked[np.isfinite(subject.cells[ranked]).any(axis=1)][:_N_ROWS]
     n_odd, is_sample = int((scores > _ODD).sum()), len(scores) < subject.n_rows
-    among = f"of the {len(scores):,} rows{' sampled' * is_sample}"
+    among = f"of the {len(scores):,} rows sampled" if is_sample else f"of the {len(scores):,} rows"
     finding = f"None {among} stands out."
     if n_odd:
-        finding = (
-            f"{n_odd:,} {among} ({percent(n_odd / len(scores))}) stand{'s' * (n_odd == 1)} out."
-        )
-        finding += f" The oddest is row {subject.rows[ranked[0]] + 1}."
+        share, verb = percent(n_odd / len(scores)), "stands" if n_odd == 1 else "stand"
+        oddest = subject.rows[ranked[0]] + 1
+        finding = f"{n_odd:,} {among} ({share}) {verb} out. The oddest is row {oddest}."
     listed = [
         [
             subject.rows[row] + 1,
@@ -54,60 +52,58 @@ def oddities(subject: Subject) -> Section:
 
 
 def _explained(subject: Subject, rows: IntArray) -> list[list[Html]]:
-    model, cells = subject.model, subject.cells[rows]
-    possible = is_possible(model, cells)
-    chances = np.full(cells.shape, np.nan)
-    with model._running("Checking cells") as runner:
-        chances[possible] = np.exp(-surprise(model.circuit_, cells[possible], runner))
-    return [
-        _reasons(subject, row, own[: model._coding.n_modelled])
-        if has_chance
-        else [joined(["The model rules this row out."])]
-        for row, own, has_chance in zip(cells, chances, possible, strict=True)
-    ]
-
-
-def _reasons(subject: Subject, cells: FloatArray, chances: FloatArray) -> list[Html]:
     """Name the cells that are unlikely given the rest of the row, then those rare in any row."""
-    model, columns = subject.model, subject.model.schema_.modelled
-    unlikely = [j for j in np.argsort(chances)[:_N_REASONS].tolist() if chances[j] < _RARE]
-    found = [(j, f"; the rest of the row suggests {_expected(model, cells, j)}") for j in unlikely]
-    if len(found) < _N_REASONS:
-        seen = [j for j in np.flatnonzero(~np.isnan(chances)).tolist() if j not in unlikely]
-        rarest = sorted((*_rarity(subject, j, cells[j]), j) for j in seen)
-        found += [
-            (j, f"; {percent(share)} of the rows {verb}")
-            for share, verb, j in rarest[: _N_REASONS - len(found)]
-            if share < _RARE / 2
-        ]
-    return [
-        joined([tag("b", columns[j].name), " is ", _text(columns[j], cells[j]), why])
-        for j, why in found
-    ] or [joined(["No single cell is unlikely."])]
+    model, cells, columns = subject.model, subject.cells[rows], subject.model.schema_.modelled
+    chances = np.exp(-cell_surprises(model, cells))
+    reasons = _unlikely(model, cells, chances)
+    explained = []
+    for row, found, own in zip(cells, reasons, chances, strict=True):
+        if np.isnan(own).all():
+            explained.append([joined(["The model rules this row out."])])
+            continue
+        if len(found) < _N_REASONS:
+            others = [j for j in np.flatnonzero(~np.isnan(own)).tolist() if j not in found]
+            rarest = sorted((*_rarity(subject, j, row[j]), j) for j in others)
+            found |= {
+                j: why for tail, why, j in rarest[: _N_REASONS - len(found)] if tail < _RARE / 2
+            }
+        lines = [_line(columns[j], row[j], why) for j, why in found.items()]
+        explained.append(lines or [joined(["No single cell is unlikely."])])
+    return explained
 
 
-def _text(column: Any, cell: float) -> str:
+def _unlikely(model: Any, cells: FloatArray, chances: FloatArray) -> list[dict[int, str]]:
+    """Return, for each row, what is wrong with its least likely columns."""
+    asked = [
+        (row, position)
+        for row, own in enumerate(chances)
+        for position in np.argsort(own)[:_N_REASONS].tolist()
+        if own[position] < _RARE
+    ]
+    rows, positions = np.array(asked, int).reshape(-1, 2).T
+    reasons: list[dict[int, str]] = [{} for _ in cells]
+    for (row, position), text in zip(
+        asked, suggestions(model, cells[rows], positions), strict=True
+    ):
+        reasons[row][position] = f"the rest of the row suggests {text}"
+    return reasons
+
+
+def _line(column: Column, cell: float, why: str) -> Html:
     if column.levels and cell == len(column.levels):
-        return "a value that was not there at the fit"
-    return value_text(column, decode_column(column, np.array([cell]))[0])
-
-
-def _expected(model: Any, cells: FloatArray, position: int) -> str:
-    column, others = model.schema_.modelled[position], cells[None].copy()
-    others[:, model._coding.positions(position)] = np.nan
-    conditional = Conditional(model.circuit_, Evidence(others), position, Runner())
-    if column.levels:
-        chances = conditional.masses(np.arange(float(len(column.levels))))[0]
-        return f"{_text(column, float(chances.argmax()))} ({percent(chances.max())} likely)"
-    low, high = (_text(column, end) for end in conditional.quantiles(np.array([0.05, 0.95]))[0])
-    return low if low == high else f"{low} to {high}"
+        text = "a value that was not there at the fit"
+    else:
+        text = value_text(column, decode_column(column, np.array([cell]))[0])
+    return joined([tag("b", column.name), f" is {text}; {why}"])
 
 
 def _rarity(subject: Subject, position: int, cell: float) -> tuple[float, str]:
-    cells = subject.observed(position)
-    if subject.model.schema_.modelled[position].levels:
-        return float(np.mean(cells == cell)), "have that"
-    is_date = subject.model.schema_.modelled[position].kind == "datetime"
-    low, high = ("early", "late") if is_date else ("low", "high")
-    below, above = float(np.mean(cells <= cell)), float(np.mean(cells >= cell))
-    return min((below, f"are that {low}"), (above, f"are that {high}"))
+    """Return the share of the rows that are as far out as this cell, and words for it."""
+    column, cells = subject.model.schema_.modelled[position], subject.observed(position)
+    if column.levels:  # Among thousands of levels each is rare, which makes none of them odd.
+        shares = np.bincount(cells.astype(np.intp)) / len(cells)
+        own = shares[int(cell)]
+        return shares[shares <= own].sum(), f"{percent(own)} of the rows have that"
+    low, high = ("early", "late") if column.kind == "datetime" else ("low", "high")
+    tail, word = min((float(np.mean(cells <= cell)), low), (float(np.mean(cells >= cell)), high))
+    return tail, f"{percent(tail)} of the rows are that {word}"

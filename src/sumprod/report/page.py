@@ -71,9 +71,12 @@ def folded(summary: str, *content: object) -> Html:
 def named(names: Sequence[object], limit: int = 4) -> Html:
     """Return "a, b and c" in bold, or the first few and how many more."""
     items: list[object] = [tag("b", shortened(name, 60)) for name in names[:limit]]
-    items += [f"{len(names) - limit:,} more"] * (len(names) > limit)
-    parts = [part for item in items[:-1] for part in (item, ", ")]
-    return joined([*parts[:-1], " and " * bool(parts), *items[-1:]])
+    if len(names) > limit:
+        items.append(f"{len(names) - limit:,} more")
+    parts = [part for item in items for part in (", ", item)][1:]
+    if len(items) > 1:
+        parts[-2] = " and "
+    return joined(parts)
 
 
 def picture(
@@ -89,7 +92,7 @@ def picture(
             figure.savefig(svg, format="svg", dpi=130, metadata={"Date": None})
     source = "data:image/svg+xml;base64," + b64encode(b" ".join(svg.getvalue().split())).decode()
     image = tag("img", src=source, alt=shortened(alt, 200), width=int(96 * size[0]))
-    return tag("figure", image, *[tag("figcaption", caption)] * bool(caption))
+    return tag("figure", image, tag("figcaption", caption) if caption else "")
 
 
 def panels(pictures: Sequence[Html]) -> Html:

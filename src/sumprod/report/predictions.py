@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.errors import SumprodError
-from sumprod.estimators.display import percent
+from sumprod.estimators.display import percent, range_text
 from sumprod.estimators.labels import match_labels
+from sumprod.estimators.predictors import without_targets
 from sumprod.estimators.targets import read_targets
 from sumprod.markup import counted, joined, tag
 from sumprod.plot import regressions
 from sumprod.report.page import PANEL, Section, aside, named, p, panels, picture, table
-from sumprod.report.subject import Subject, inputs
+from sumprod.report.subject import Subject
 from sumprod.table.schema import listing, name_key
 
 _MOST_ROWS, _MOST_CLASSES, _MOST_TARGETS, _MOST_INPUTS = 5000, 30, 4, 60
@@ -52,19 +53,14 @@ def _classes(subject: Subject, truth: pd.DataFrame) -> list[Section]:
     labels, others = match_labels(truth.iloc[:, 0], len(truth), model.classes_, model._marker)
     known, classes = labels >= 0, [*model.classes_.tolist(), *others]
     _require_some(known.sum(), name)
-    chances = model.predict_proba(inputs(model, subject.table))[known]
+    chances = model.predict_proba(without_targets(model, subject.table))[known]
     labels, best, sure = labels[known], chances.argmax(axis=1), chances.max(axis=1)
     sizes, is_right = np.bincount(labels), best == labels
     score = (
         f" is right in {percent(is_right.mean())} of {counted(len(labels), 'row')}. Always saying "
         f"the commonest class would be right in {percent(sizes.max() / len(labels))}."
     )
-    by_class = []
-    for label in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_CLASSES)]:
-        wrong = np.bincount(best[(labels == label) & ~is_right], minlength=1)
-        confused = f"{classes[wrong.argmax()]} ({wrong.max():,})" if wrong.any() else ""
-        right = percent(is_right[labels == label].mean())
-        by_class.append([classes[label], f"{sizes[label]:,}", right, confused])
+    by_class = _by_class(classes, labels, best)
     body = [
         p(f"On average the model is {percent(sure.mean())} sure of its answer."),
         table(["Class", "Rows", "Right", "Most often taken for"], by_class),
@@ -81,8 +77,19 @@ def _classes(subject: Subject, truth: pd.DataFrame) -> list[Section]:
     return [Section("Predictions", joined(["The prediction of ", named([name]), score]), body)]
 
 
+def _by_class(classes: list[Any], labels: IntArray, best: IntArray) -> list[list[object]]:
+    """Return a row of the table for each of the commonest classes."""
+    sizes, rows = np.bincount(labels), []
+    for label in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_CLASSES)]:
+        said = best[labels == label]
+        wrong = np.bincount(said[said != label], minlength=1)
+        confused = f"{classes[wrong.argmax()]} ({wrong.max():,})" if wrong.any() else ""
+        rows.append([classes[label], f"{len(said):,}", percent(np.mean(said == label)), confused])
+    return rows
+
+
 def _numbers(subject: Subject, truth: pd.DataFrame) -> list[Section]:
-    model, rows = subject.model, inputs(subject.model, subject.table)
+    model, rows = subject.model, without_targets(subject.model, subject.table)
     values = read_targets(truth, len(truth), model.target_names_).values
     mean, std = (own.reshape(values.shape) for own in model.predict(rows, return_std=True))
     ends = model.predict_quantiles(rows, [0.05, 0.95]).reshape(*values.shape, 2)
@@ -98,7 +105,7 @@ def _numbers(subject: Subject, truth: pd.DataFrame) -> list[Section]:
             f"{percent(np.mean((low <= y) & (y <= high)))} of {counted(len(y), 'value')}."
         )
         misses = [
-            [subject.rows[known[row]] + 1, f"{y[row]:.10g}", _span(low[row], high[row])]
+            [subject.rows[known[row]] + 1, f"{y[row]:.10g}", range_text(low[row], high[row])]
             for row in np.argsort(-errors / std[known, at])[:_N_MISSES]
         ]
         body = [
@@ -111,31 +118,25 @@ def _numbers(subject: Subject, truth: pd.DataFrame) -> list[Section]:
     return sections
 
 
-def _span(low: float, high: float) -> str:
-    digits = 2 - int(np.floor(np.log10(high - low))) if high > low else 12
-    return f"{round(low, digits):.15g} to {round(high, digits):.15g}"
-
-
 def _effects(subject: Subject, target: int, values: FloatArray) -> list[Any]:
     """Draw the inputs along which the prediction for a typical row moves most."""
     model, cells, columns = subject.model, subject.cells, subject.model.schema_.modelled
-    row = regressions.typical_row(model, cells)
-    positions = np.flatnonzero(~np.isnan(row)).tolist()
+    probe = regressions.Probe(model, target, regressions.typical_row(model, cells), cells, values)
+    positions = np.flatnonzero(~np.isnan(probe.row)).tolist()
 
     def reach(position: int) -> float:
-        _, points = regressions.sweep(columns[position], cells[:, position], _N_PROBES)
-        mean = model.predict(regressions.rows_along(model, row, position, points))
-        return float(np.ptp(mean.reshape(len(points), -1)[:, target]))
+        *_, rows = probe.along(position, _N_PROBES)
+        return float(np.ptp(probe.means(rows)))
 
     drawn = [
         picture(
-            partial(regressions.draw, model, position, target, row, cells, values, 0.9),
+            partial(regressions.draw, probe, position, 0.9),
             PANEL,
             f"The prediction along {columns[position].name}",
         )
         for position in sorted(positions[:_MOST_INPUTS], key=reach, reverse=True)[:_N_DRAWN]
     ]
-    among = f", of the first {_MOST_INPUTS}," * (len(positions) > _MOST_INPUTS)
+    among = f", of the first {_MOST_INPUTS}," if len(positions) > _MOST_INPUTS else ""
     text = (
         f"The inputs{among} that move the prediction most come first. In each picture the others "
         "are held at typical values. Rows differ in those too, so dots scatter beyond the band."

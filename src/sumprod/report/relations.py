@@ -29,18 +29,22 @@ def relations(subject: Subject) -> Section:
     names = [column.name for column in model.schema_.modelled]
     if len(names) < 2:
         return Section(_TITLE, joined(["There is only one column."]), [])
-    strengths = maps.strengths(model, names[:MOST_MAPPED])
+    strengths = model.dependence(columns=names[:MOST_MAPPED])
     matrix = strengths.to_numpy()
     found = zip(*np.nonzero(np.triu(matrix, 1) >= _WEAK), strict=True)
     links = [Link(matrix[i, j], names[i], names[j]) for i, j in found]
     links.sort(key=lambda link: -link.strength)
     alone = [names[j] for j in np.flatnonzero((matrix >= _WEAK).sum(axis=1) == 1)]
-    among = f" among the first {len(matrix)} columns" * (len(names) > len(matrix))
+    among = f" among the first {len(matrix)} columns" if len(names) > len(matrix) else ""
     finding: list[object] = [f"The model found no link of note{among}."]
     if links:
         finding = [f"The strongest link{among} is between ", named(links[0][1:]), "."]
         if alone:
-            finding += [" Little or nothing goes with ", named(alone), "."]
+            finding += [
+                f" Little or nothing{' there' if among else ''} goes with ",
+                named(alone),
+                ".",
+            ]
     side = maps.side_inches(len(matrix))
     body = [
         p(
@@ -58,15 +62,7 @@ def relations(subject: Subject) -> Section:
 
 
 def _strongest(subject: Subject, links: list[Link]) -> list[Html]:
-    rows = [
-        [
-            a,
-            b,
-            f"{strength:.2f}",
-            next(word for bar, word in _WORDS.items() if round(strength, 2) >= bar),
-        ]
-        for strength, a, b in links[:_N_LISTED]
-    ]
+    rows = [[a, b, f"{strength:.2f}", _in_words(strength)] for strength, a, b in links[:_N_LISTED]]
     drawn, uses = list[Html](), Counter[Any]()
     for strength, a, b in links:  # One column must not fill every picture.
         if len(drawn) < _N_DRAWN and uses[a] + uses[b] < 2:
@@ -84,6 +80,10 @@ def _strongest(subject: Subject, links: list[Link]) -> list[Html]:
         ),
         panels(drawn),
     ]
+
+
+def _in_words(strength: float) -> str:
+    return next(word for least, word in _WORDS.items() if round(strength, 2) >= least)
 
 
 def _structure(model: Any) -> Html:

@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sumprod.arrays import BoolArray, FloatArray, IntArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.errors import SumprodError
+from sumprod.estimators.predictors import without_targets
 from sumprod.estimators.streaming import Stream, open_for
 from sumprod.plot.views import View
-from sumprod.queries.evidence import Evidence
-from sumprod.queries.rows import score
 from sumprod.table.frames import as_frame
-from sumprod.table.schema import name_key
 from sumprod.table.stream import is_path
 
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 100_000, 2_000_000, 500
@@ -36,14 +34,8 @@ class Subject(NamedTuple):
         return self.only(_chosen(len(self.rows), most))
 
     def only(self, kept: IntArray) -> "Subject":
-        table = getattr(self.table, "iloc", self.table)[kept]
+        table = _take(self.table, kept)
         return self._replace(table=table, rows=self.rows[kept], cells=self.cells[kept])
-
-
-def is_possible(model: Any, cells: FloatArray) -> BoolArray:
-    """A circuit built by hand may give a row no probability, and nothing follows from that."""
-    with model._running("Scoring") as runner:
-        return score(model.circuit_, Evidence(cells), runner) > -np.inf
 
 
 def _chosen(n_rows: int, most: int) -> IntArray:
@@ -64,15 +56,11 @@ def read_subject(model: Any, source: Any) -> Subject:
         batches = Stream(model, whole).answers(lambda _, b: b[b.index.isin(rows)], "Reading")
         table = pd.concat(list(batches))
     elif whole.library in ("numpy", "pandas"):
-        table = getattr(whole.native, "iloc", whole.native)[rows]
+        table = _take(whole.native, rows)
     else:
         table = pd.DataFrame({n: whole.series(j).iloc[rows] for j, n in enumerate(whole.names)})
-    return Subject(model, table, rows, n_rows, model._coding.cells(inputs(model, table)))
+    return Subject(model, table, rows, n_rows, model._coding.cells(without_targets(model, table)))
 
 
-def inputs(model: Any, table: Any) -> Any:
-    """Return the table without a supervised model's targets."""
-    keys = set(map(name_key, getattr(model, "target_names_", ())))
-    if not keys or not isinstance(table, pd.DataFrame):
-        return table
-    return table[[name for name in table if name in model.schema_ or name_key(name) not in keys]]
+def _take(table: Any, rows: IntArray) -> Any:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]

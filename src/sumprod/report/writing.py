@@ -10,6 +10,7 @@ import numpy as np
 
 import sumprod
 from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.estimators.predictors import is_supervised
 from sumprod.files import replacing
 from sumprod.markup import counted
 from sumprod.plot.canvas import library
@@ -52,7 +53,7 @@ def write_report(model: Any, table: Any, path: str | os.PathLike[str]) -> None:
 
 
 def _check_output(output: Path, source: Path | None) -> None:
-    """No model and no table is likely to have a page's name, so that keeps a slip off both."""
+    """Insisting on .html keeps a slip from overwriting a model or a table."""
     is_device = output.exists() and not (output.is_file() or output.is_dir())
     if output.is_dir() or not (is_device or output.suffix.lower() in (".html", ".htm")):
         raise SumprodError(
@@ -67,7 +68,7 @@ def _check_output(output: Path, source: Path | None) -> None:
 def _sections(subject: Subject) -> list[Section]:
     if np.isnan(subject.cells[:, : subject.model._coding.n_modelled]).all():
         raise SumprodError("Every cell of the model's columns is empty. Check the table.")
-    if hasattr(subject.model, "target_names_"):
+    if is_supervised(subject.model):
         return [reading(subject), *predictions(subject)]
     parts = reading, agreement, relations, grouping, oddities
     return [*(part(subject) for part in parts), effort(subject.model)]
