@@ -127,8 +127,26 @@ def test_tails_of_a_mixture(kind):
     below = np.vecdot(weights, np.exp(reference.leaf_log_between(leaves, -far, x)))
     above = np.vecdot(weights, np.exp(reference.leaf_log_between(leaves, x, far)))
     assert_allclose(leaves.tails(x, weights), [below, above], rtol=1e-8)
+    assert_allclose(leaves.cdf(x, weights), below, rtol=1e-8)
     expected = np.minimum(2 * np.minimum(below, above), 1)
     assert_allclose(leaves.tail_probability(x, weights), expected, rtol=1e-8)
+
+
+@every_kind
+@pytest.mark.parametrize("drawn", [False, True])
+def test_tails_of_restricted_leaves(kind, drawn):
+    """A drawn leaf is so thin in a far tail that no float can hold its weight there."""
+    leaves, values = example(kind, drawn), builders.example_values(kind)
+    far = np.rint(values.max() + 20 * np.ptp(values))
+    for event in (*events(kind), np.array([[far, np.inf]])):
+        if np.isneginf(leaves.log_probability(event)).any():
+            continue
+        given, x = leaves.restricted(event), np.r_[values[:20], far + 1]
+        weights = np.full((len(x), N_LEAVES), 1 / N_LEAVES)
+        below = 1 - np.exp(given.log_between(np.nextafter(x, np.inf)[:, None], np.inf)).mean(axis=1)
+        above = np.exp(given.log_between(x[:, None], np.inf)).mean(axis=1)
+        assert_allclose(given.tails(x, weights), [below, above], atol=1e-5)
+        assert_allclose(given.cdf(x, weights), below, atol=1e-5)
 
 
 @every_kind

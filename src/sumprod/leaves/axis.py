@@ -11,6 +11,11 @@ _LISTING_REACH = 2048
 _FENCE = 10  # spans
 
 
+def _clip(x: Any, least: Any, greatest: Any) -> Any:
+    """As `np.clip`, whose checks would take most of the time on a wide table's short columns."""
+    return np.minimum(np.maximum(x, least), greatest)
+
+
 def is_wild(x: Any, least: Any, greatest: Any) -> Any:
     """Mark values so far outside a range that they must be typos or codes for "unknown"."""
     margin = _FENCE * (greatest - least)
@@ -77,20 +82,23 @@ class Warp(NamedTuple):
     spread: float
 
     @property
+    def is_straight(self) -> bool:
+        return self.start == self.stop
+
+    @property
     def is_one_sided(self) -> bool:
         return min(self.centre - self.start, self.stop - self.centre) < 1e-9 * self.bend
 
     def slope(self, x: Any) -> FloatArray:
-        return (
-            1 / self.spread / np.hypot(np.clip(x, self.start, self.stop) - self.centre, self.bend)
-        )
+        inside = _clip(x, self.start, self.stop)
+        return 1 / self.spread / np.hypot(inside - self.centre, self.bend)
 
     def forward(self, x: Any) -> FloatArray:
-        inside = np.clip(x, self.start, self.stop)
+        inside = self.start if self.is_straight else _clip(x, self.start, self.stop)
         bent = (np.arcsinh((inside - self.centre) / self.bend) - self.shift) / self.spread
         with np.errstate(over="ignore"):
             u = bent + (x - inside) * self.slope(inside)
-        return np.where(np.isinf(x), x, np.clip(u, -_FARTHEST, _FARTHEST))
+        return np.where(np.isinf(x), x, _clip(u, -_FARTHEST, _FARTHEST))
 
     def stretch(self, middle: Any, width: Any) -> tuple[FloatArray, FloatArray]:
         """Return the middle and the width that an interval has on the latent axis."""
@@ -101,7 +109,8 @@ class Warp(NamedTuple):
         return (lower + upper) / 2, np.where(cancels, width * slope, upper - lower)
 
     def inverse(self, u: Any) -> FloatArray:
-        inside = np.clip(u, self.forward(self.start), self.forward(self.stop))
+        start, stop = self.forward(np.array([self.start, self.stop]))
+        inside = start if self.is_straight else _clip(u, start, stop)
         x = self.centre + self.bend * np.sinh(inside * self.spread + self.shift)
         return x + (u - inside) / self.slope(x)
 

@@ -26,8 +26,10 @@ class Levels(NamedTuple):
 
     def _tails(self) -> tuple[FloatArray, FloatArray]:
         """Return the mass below and from each of the levels 0 to L."""
-        padded = np.pad(self.probabilities, ((0, 0), (1, 1)))
-        return padded[:, :-1].cumsum(axis=1), padded[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        below, above = np.zeros((2, len(self.probabilities), self.probabilities.shape[1] + 1))
+        below[:, 1:] = self.probabilities.cumsum(axis=1)
+        above[:, -2::-1] = self.probabilities[:, ::-1].cumsum(axis=1)
+        return below, above
 
     def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         index = np.clip(np.floor(x) + 1, 0, self.probabilities.shape[1])
@@ -46,8 +48,9 @@ class Levels(NamedTuple):
         return mean, (self.probabilities * (levels - mean[:, None]) ** 2).sum(axis=1)
 
     def sample(self, rng: Generator) -> FloatArray:
-        totals = self.probabilities.sum(axis=1)  # Below 1 for atoms: the rest is the latent law's.
-        return self.quantile(totals * (1 - rng.random(len(totals))), False)
+        cumulative = self.probabilities.cumsum(axis=1)  # Atoms end below 1: the rest is latent.
+        points = cumulative[:, -1] * (1 - rng.random(len(cumulative)))
+        return (cumulative[:, :-1] < points[:, None]).sum(axis=1, dtype=float)
 
 
 class Categorical(NamedTuple):

@@ -27,6 +27,11 @@ class Domain(NamedTuple):
         return self.axis is None or self.axis.is_listed
 
     @property
+    def code_counts(self) -> FloatArray:
+        """The counts of the codes that learning sees: a listed number is always at an atom."""
+        return self.counts[:-1] if self.axis and self.axis.is_listed else self.counts
+
+    @property
     def has_atoms(self) -> bool:
         return self.axis is not None and len(self.axis.atoms) > 0
 
@@ -102,7 +107,7 @@ def describe(domain: Domain) -> str:
         notes.append(f"at most {grid.highest:.10g}")
     if grid.step and not axis.counted:
         notes.append(f"steps of {grid.step:.6g}")
-    if axis.warp.start < axis.warp.stop:
+    if not axis.warp.is_straight:
         notes.append("skewed" if axis.warp.is_one_sided else "heavy tails")
     if domain.is_coded:
         notes.append(f"{len(axis.atoms)} values")

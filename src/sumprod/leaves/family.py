@@ -75,11 +75,7 @@ def _smaller_tails(at_lower: Tails, at_upper: Tails) -> tuple[BoolArray, FloatAr
 
 def log_mass(law: Law, lower: FloatArray, upper: FloatArray) -> FloatArray:
     """Return log P(lower < X ≤ upper)."""
-    return log_mass_between(law.log_tails(lower), law.log_tails(upper))
-
-
-def log_mass_between(at_lower: Tails, at_upper: Tails) -> FloatArray:
-    _, outer, inner = _smaller_tails(at_lower, at_upper)
+    _, outer, inner = _smaller_tails(law.log_tails(lower), law.log_tails(upper))
     return outer + log_complement(inner - np.maximum(outer, -1e300))
 
 

@@ -4,20 +4,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln, log_ndtr, ndtri, poch, stdtrit
+from scipy.special import gammaln, log_ndtr, ndtri, stdtrit
 
-from sumprod.arrays import FloatArray
+from sumprod.arrays import BoolArray, FloatArray
 from sumprod.engine.student import log_upper_tail
-from sumprod.leaves.family import log_complement
+from sumprod.leaves.family import Tails, log_complement
 
 _WIDEST = 10.0  # A prior that no leaf uses could drift so wide as to spoil every mean.
+_FARTHEST = 1e150  # scales from the centre; it is squared
 _LOG_2PI = np.log(2 * np.pi)
 
 
-def _either_side(t: FloatArray, log_beyond: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _either_side(is_left: BoolArray, log_beyond: FloatArray) -> Tails:
     """Return the log-tails of a symmetric law, given the smaller."""
     log_within = log_complement(log_beyond)
-    return np.where(t < 0, log_beyond, log_within), np.where(t < 0, log_within, log_beyond)
+    return np.where(is_left, log_beyond, log_within), np.where(is_left, log_within, log_beyond)
 
 
 class Student(NamedTuple):
@@ -26,9 +27,10 @@ class Student(NamedTuple):
     dof: FloatArray
 
     def _log_peak(self) -> FloatArray:
-        # Large gamma functions cancel in the ratio, so Stirling's series takes over.
-        series = -1 / (4 * self.dof) + 1 / (24 * self.dof**3) - 1 / (20 * self.dof**5)
-        ratio = np.log(poch(self.dof / 2, 0.5) / np.sqrt(self.dof / 2))
+        """Large gamma functions cancel in their ratio, so there Stirling's series takes over."""
+        half, z = self.dof / 2, 1 / self.dof
+        ratio = gammaln(half + 0.5) - gammaln(half) - np.log(half) / 2
+        series = z * (-1 / 4 + z * z * (1 / 24 - z * z / 20))
         return np.where(self.dof > 100, series, ratio) - _LOG_2PI / 2
 
     def fine_width(self) -> FloatArray:
@@ -44,10 +46,14 @@ class Student(NamedTuple):
         height, centre, sharpness, power = np.moveaxis(self.curve(), -1, 0)
         return height - power * np.log1p((sharpness * (x - centre)) ** 2)
 
-    def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        t = (x - self.centre) / self.scale
-        beyond = log_upper_tail(np.minimum(abs(t), 1e150), self.dof, self._log_peak())
-        return _either_side(t, np.where(np.isinf(t), -np.inf, beyond))
+    def log_beyond(self, x: FloatArray) -> FloatArray:
+        """Return the log of the smaller tail."""
+        t = abs(x - self.centre) / self.scale
+        beyond = log_upper_tail(np.minimum(t, _FARTHEST), self.dof, self._log_peak())
+        return np.where(t == np.inf, -np.inf, beyond)
+
+    def log_tails(self, x: FloatArray) -> Tails:
+        return _either_side(x < self.centre, self.log_beyond(x))
 
     def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
         return self.centre + np.where(upper, -1, 1) * self.scale * stdtrit(self.dof, tail)
@@ -72,14 +78,17 @@ class Normal(NamedTuple):
         return np.stack([height, self.centre, sharpness, np.zeros_like(height)], axis=-1)
 
     def _standardised(self, x: FloatArray) -> FloatArray:
-        return np.where(np.isinf(x), x, np.clip((x - self.centre) / self.scale, -1e150, 1e150))
+        z = (x - self.centre) / self.scale
+        return np.where(np.isinf(x), x, np.clip(z, -_FARTHEST, _FARTHEST))
 
     def log_density(self, x: FloatArray) -> FloatArray:
         return -np.log(self.scale) - (_LOG_2PI + self._standardised(x) ** 2) / 2
 
-    def log_tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        z = self._standardised(x)
-        return _either_side(z, log_ndtr(-abs(z)))
+    def log_beyond(self, x: FloatArray) -> FloatArray:
+        return log_ndtr(-abs(self._standardised(x)))
+
+    def log_tails(self, x: FloatArray) -> Tails:
+        return _either_side(x < self.centre, self.log_beyond(x))
 
     def quantile(self, tail: FloatArray, upper: Any) -> FloatArray:
         return self.centre + np.where(upper, -1, 1) * self.scale * ndtri(tail)

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import BoolArray, FloatArray, IntArray
+from sumprod.engine.blocks import split
 from sumprod.engine.layout import BINARY, CODE
 from sumprod.leaves.column import Event, Factor
 
 _FEW_LEVELS = 12  # Comparing with each is quicker than a search.
+_CELLS_IN_CACHE = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,10 @@ class LevelLeaves:
 
     def tail_probability(self, x: FloatArray, weights: FloatArray) -> FloatArray:
         """A level is as extreme as x if it is no more probable."""
-        mixed, seen = weights @ self.probabilities, x < self.n_levels
-        own = mixed[np.arange(len(x)), np.where(seen, x, 0).astype(np.intp)]
-        rarer = (mixed * (mixed <= own[:, None])).sum(axis=1)
+        seen, rarer = x < self.n_levels, np.empty(len(x))
+        codes = np.where(seen, x, 0).astype(np.intp)
+        for rows in split(len(x), max(_CELLS_IN_CACHE // self.n_levels, 32)):
+            mixed = weights[rows] @ self.probabilities
+            own = np.take_along_axis(mixed, codes[rows, None], axis=1)
+            rarer[rows] = np.einsum("ij,ij->i", mixed, mixed <= own)
         return np.where(seen, rarer, np.exp(self.log_unseen))

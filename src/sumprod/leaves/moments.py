@@ -10,7 +10,6 @@ import numpy as np
 from sumprod.arrays import FloatArray
 from sumprod.leaves.axis import Axis
 from sumprod.leaves.categorical import Levels
-from sumprod.leaves.family import log_mass
 from sumprod.leaves.parts import Part
 
 # Gauss-Legendre panels in asinh of the distance from a leaf's mean, in standard deviations.
@@ -71,7 +70,8 @@ def _summed(part: Part, values: FloatArray) -> FloatArray:
 
 
 def _integrated(part: Part, least: float, greatest: float) -> FloatArray:
-    mass, step = np.exp(part.log_between(least, greatest)), part.axis.grid.step
+    log_mass = part.log_between(least, greatest)
+    mass, step = np.exp(log_mass), part.axis.grid.step
     if not mass.any():
         return np.zeros((3, len(mass)))
     warp, (lower, upper) = part.axis.warp, part.edges(least, greatest)
@@ -82,8 +82,8 @@ def _integrated(part: Part, least: float, greatest: float) -> FloatArray:
     for edge, sign in ((lower, 1), (upper, -1)):
         if step and np.isfinite(edge):
             x, inside = warp.inverse(edge), edge + sign * 1e-12
-            log_ratio = part.law.log_density(inside) - np.maximum(
-                log_mass(part.law, lower, upper), -1e300
+            log_ratio = (
+                part.log_weight + part.law.log_density(inside) - np.maximum(log_mass, -1e300)
             )
             cell_share = np.exp(np.minimum(log_ratio + np.log(step * warp.slope(x)), np.log(6)))
             shift = sign * cell_share * step / 12
@@ -97,13 +97,15 @@ def _latent_moments(
     """Return E[x] and E[x²] before rounding, given that the latent value is in a range."""
     warp, (mean, variance) = part.axis.warp, part.law.moments()
     spread = np.sqrt(variance)
-    if warp.start == warp.stop and lower == -np.inf and upper == np.inf:
+    if warp.is_straight and lower == -np.inf and upper == np.inf:
         first = warp.inverse(mean) - warp.centre
         return first, first**2 + (spread / warp.slope(warp.centre)) ** 2
 
     breaks = np.array([lower, upper, warp.forward(warp.start), warp.forward(warp.stop)])
     start, stop, *kinks = np.arcsinh((breaks[:, None] - mean) / spread)
-    edges = [np.broadcast_to(_PANEL_EDGES[:, None], (len(_PANEL_EDGES), len(mean))), *kinks]
+    edges = [np.broadcast_to(_PANEL_EDGES[:, None], (len(_PANEL_EDGES), len(mean)))]
+    if not warp.is_straight:
+        edges += kinks
     if start.max() > _FAR:
         edges.append(start + _SHORT_PANELS[:, None])
     if stop.min() < -_FAR:

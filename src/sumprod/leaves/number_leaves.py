@@ -1,7 +1,7 @@
 """The leaves of a numeric column: each a mixture of atoms and laws, in the table's own units."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +16,7 @@ from sumprod.leaves.points import PointEncoder
 # A value that the column cannot take has no probability and is never sampled. Like an unseen level
 # it still scores: as it would with no bounds, plus this.
 LOG_STRAY = -10.0
+_NOMINAL_CELL = 0.01  # on the latent axis, for a column that was not rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +91,14 @@ class NumberLeaves:
         grid, mean = self.axis.grid, summaries[:, 0] + self.axis.warp.centre
         return np.clip(grid.nearest(mean), grid.lowest, grid.highest) + 0.0
 
+    @cached_property
+    def _cumulative_shares(self) -> FloatArray:
+        return np.exp([part.log_between(-np.inf, np.inf) for part in self.parts]).cumsum(axis=0)
+
     def sample(self, leaves: IntArray, rng: Generator) -> FloatArray:
         if len(self.parts) == 1:
             return self.parts[0].sample(leaves, rng)
-        log_shares = np.array([part.log_between(-np.inf, np.inf) for part in self.parts])
-        shares = np.exp(log_shares[:, leaves]).cumsum(axis=0)
+        shares = self._cumulative_shares[:, leaves]
         chosen = (shares < shares[-1] * (1 - rng.random(len(leaves)))).sum(axis=0)
         values = np.empty(len(leaves))
         for index, part in enumerate(self.parts):
@@ -105,7 +109,7 @@ class NumberLeaves:
     def log_cell_width(self) -> float:
         """What turns a density into a mass that can be compared with an atom's, in any unit."""
         axis = self.axis
-        return float(np.log(axis.resolution or 0.01 / axis.warp.slope(axis.warp.centre)))
+        return float(np.log(axis.resolution or _NOMINAL_CELL / axis.warp.slope(axis.warp.centre)))
 
     def modes(self) -> tuple[FloatArray, FloatArray]:
         axis, steps = self.axis, np.linspace(-2, 2, 17)[:, None]
@@ -123,10 +127,17 @@ class NumberLeaves:
     def is_density(self, x: FloatArray) -> BoolArray:
         return ~np.isin(x, self.axis.atoms) & (not self.axis.counted)
 
+    def cdf(self, x: FloatArray, weights: FloatArray) -> FloatArray:
+        """Return P(X ≤ x) under each row's mixture of the leaves."""
+        values, index = np.unique(x, return_inverse=True)
+        below = reduce(np.add, (part.cdf(values[:, None]) for part in self.parts))
+        return np.vecdot(weights, below[index])
+
     def tails(self, x: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return P(X ≤ x) and P(X ≥ x) under each row's mixture of the leaves."""
         values, index = np.unique(x, return_inverse=True)
-        below, above = np.sum([part.tails(values[:, None]) for part in self.parts], axis=0)
+        by_part = [part.tails(values[:, None]) for part in self.parts]
+        below, above = (reduce(np.add, side) for side in zip(*by_part, strict=True))
         return np.vecdot(weights, below[index]), np.vecdot(weights, above[index])
 
     def tail_probability(self, x: FloatArray, weights: FloatArray) -> FloatArray:

@@ -18,7 +18,7 @@ from sumprod.leaves.domain import Domain
 from sumprod.leaves.family import take
 from sumprod.leaves.gaussian import Student
 from sumprod.leaves.level_leaves import LevelLeaves
-from sumprod.leaves.predictive import LEAST_SHARE, Mixture, joined_column
+from sumprod.leaves.predictive import LEAST_SHARE, Mixture, by_column, joined_column
 from sumprod.leaves.variables import Variables, padded_size
 
 KINDS: dict[str, Literal["real", "integer"]] = {  # of column, for each plain numeric family
@@ -59,6 +59,14 @@ def plain_domain(
     return Domain(np.zeros(1), Axis(grid, warp, float(counted), np.empty(0), False, counted, seen))
 
 
+class _Variable(NamedTuple):
+    form: int
+    size: int  # tallies a leaf
+    family: type
+    setting: float  # the family's one field
+    usual: ArrayLike  # the tallies of the row that smoothing adds
+
+
 class Parametric(Variables):
     """Unless `exact`, leaves of counts or listed values keep a sliver for values beyond them."""
 
@@ -66,18 +74,18 @@ class Parametric(Variables):
         self, domains: Sequence[Domain], choices: Sequence[Choice], exact: bool = False
     ) -> None:
         self.choices, self.exact = tuple(choices), exact
-        found = [
-            (column, *variable)
+        listed = [
+            (column, variable)
             for column, pair in enumerate(zip(domains, choices, strict=True))
             for variable in _variables(*pair)
         ]
-        super().__init__(domains, [(*variable[:3], type(variable[3])) for variable in found])
+        super().__init__(domains, [(j, own.form, own.size, own.family) for j, own in listed])
+        groups = [[listed[index][1] for index in own] for own in self.grouped]
         self._plugins = [
-            type(found[own[0]][3])(np.array([found[index][3][0] for index in own], float))
-            for own in self.grouped
+            group[0].family(np.array([own.setting for own in group], float)) for group in groups
         ]
         # For each group, the (n_members, size) tallies of the row that smoothing adds.
-        self.usual = [np.array([found[index][4] for index in own]) for own in self.grouped]
+        self.usual = [np.array([own.usual for own in group]) for group in groups]
 
     def plugin(self, group: int, members: IntArray) -> plugin.Plugin:
         return take(self._plugins[group], members)
@@ -89,18 +97,12 @@ class Parametric(Variables):
 
     def columns(self, groups: Sequence[tuple[IntArray, FloatArray]]) -> tuple[ColumnLeaves, ...]:
         """Return each column's leaves, given each group's ascending members and free parameters."""
-        mixtures: dict[int, Mixture] = {}
-        for index, (member, free) in enumerate(groups):
-            law = self.plugin(index, member).law(free)
-            starts = np.searchsorted(member, np.arange(len(self.grouped[index]) + 1)).tolist()
-            for own, variable in enumerate(self.grouped[index].tolist()):
-                part = slice(starts[own], starts[own + 1])
-                mixtures[variable] = [(np.ones(part.stop - part.start), take(law, part))]
-        first = self.first_variable.tolist()
-        return tuple(
-            self._column(column, mixtures[first[column]], mixtures[first[column + 1] - 1])
-            for column in range(len(self.domains))
-        )
+        mixtures: list[Mixture] = [
+            [(np.ones(len(member)), self.plugin(index, member).law(free))]
+            for index, (member, free) in enumerate(groups)
+        ]
+        ends = by_column(self, [member for member, _ in groups], mixtures)
+        return tuple(self._column(column, *own) for column, own in enumerate(ends))
 
     def _column(self, column: int, first: Mixture, last: Mixture) -> ColumnLeaves:
         domain, family, ((share, law),) = self.domains[column], self.choices[column].family, last
@@ -116,25 +118,23 @@ class Parametric(Variables):
         return leaves
 
 
-def _variables(domain: Domain, choice: Choice) -> Iterator[tuple[int, int, tuple, ArrayLike]]:
-    """Yield the form, size, family and usual tallies of each of a column's variables."""
-    axis, family, spread = domain.axis, choice.family, np.array(choice.least_spread)
-    counts = domain.counts[:-1] if axis and domain.is_coded else domain.counts
+def _variables(domain: Domain, choice: Choice) -> Iterator[_Variable]:
+    axis, (family, spread), counts = domain.axis, choice, domain.code_counts
     shares = np.sqrt(counts + 0.5) / np.sqrt(counts + 0.5).sum()  # flattened, for rare levels
     if family == "categorical" or domain.has_atoms:
         size = padded_size(len(counts))
         usual = np.pad(shares, (0, size - len(counts)))
-        yield CODE, size, plugin.CategoricalPlugin(np.array(len(counts))), usual
+        yield _Variable(CODE, size, plugin.CategoricalPlugin, len(counts), usual)
     if axis is None:
         if family == "bernoulli":
-            yield BINARY, 2, plugin.BinomialPlugin(np.array(1)), (1, shares[1])
+            yield _Variable(BINARY, 2, plugin.BinomialPlugin, 1, (1, shares[1]))
     elif family == "gaussian":
-        yield QUADRATIC, 3, plugin.GaussianPlugin(spread), (1, 0, 1)
+        yield _Variable(QUADRATIC, 3, plugin.GaussianPlugin, spread, (1, 0, 1))
     elif family == "exponential":
-        yield BINARY, 2, plugin.ExponentialPlugin(spread), (1, 1)
+        yield _Variable(BINARY, 2, plugin.ExponentialPlugin, spread, (1, 1))
     elif family == "poisson":
-        yield BINARY, 2, plugin.PoissonPlugin(np.array(MOST_COUNT)), (1, axis.warp.centre + 0.1)
+        yield _Variable(BINARY, 2, plugin.PoissonPlugin, MOST_COUNT, (1, axis.warp.centre + 0.1))
     elif family == "binomial":
         trials = axis.grid.highest
-        usual_count = 0.9 * axis.warp.centre + 0.05 * trials
-        yield BINARY, 2, plugin.BinomialPlugin(np.array(trials)), (1, usual_count)
+        usual_count = 0.9 * axis.warp.centre + 0.05 * trials  # never at either end
+        yield _Variable(BINARY, 2, plugin.BinomialPlugin, trials, (1, usual_count))

@@ -7,17 +7,25 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.leaves.axis import Axis
 from sumprod.leaves.categorical import Levels
 from sumprod.leaves.exponential import ExponentialLaw, Lomax
-from sumprod.leaves.family import Law, log_mass, log_mass_between, sample_between, take
+from sumprod.leaves.family import Law, log_mass, sample_between, take
 from sumprod.leaves.gaussian import Normal, Student
 
 Values: TypeAlias = FloatArray | float
 Bell: TypeAlias = Student | Normal
 Decay: TypeAlias = Lomax | ExponentialLaw
 _GAUSS_RULE = ((-(0.15**0.5), 5 / 18), (0.0, 4 / 9), (0.15**0.5, 5 / 18))  # over (-½, ½)
+_LOG_HUGE = 600.0  # A leaf that is restricted to a far tail has a weight beyond any float.
+
+
+class _Cut(NamedTuple):
+    """A latent value under weighted bells. Masses follow from two cuts with no logarithms."""
+
+    is_left: BoolArray  # of each bell's centre
+    signed_tail: FloatArray  # the mass further from the centre; negative on the right
 
 
 class Part(NamedTuple):
@@ -60,10 +68,17 @@ class Part(NamedTuple):
         if self.is_count and (upper - lower <= 1).all():  # Tails are slow, and underflow far out.
             single = self.law.log_density(np.where(upper > lower, lower + 0.5, -1))
             return self.log_weight + single
-        found = log_mass(self.law, lower, upper)
-        if self.is_latent:
-            found = self._mend_narrow(found, least, greatest)
-        return self.log_weight + found
+        if not self.is_latent:
+            return self.log_weight + log_mass(self.law, lower, upper)
+        from_start, to_end = (lower == -np.inf).all(), (upper == np.inf).all()
+        if not (from_start or to_end):
+            found = self._mend_narrow(log_mass(self.law, lower, upper), least, greatest)
+            return self.log_weight + found
+        # An open range is a single tail, or everything: nothing cancels.
+        log_weight = self.log_weight + np.zeros(np.broadcast(lower, upper).shape)
+        if not to_end:
+            return log_weight + self.law.log_tails(upper)[0]
+        return log_weight if from_start else log_weight + self.law.log_tails(lower)[1]
 
     def _mend_narrow(self, log_masses: FloatArray, least: Values, greatest: Values) -> FloatArray:
         """Integrate the density over ranges so narrow that their two tails would cancel."""
@@ -87,14 +102,38 @@ class Part(NamedTuple):
         found = self.log_weight + self.law.log_density(warp.forward(x)) + np.log(warp.slope(x))
         return np.where((self.least <= x) & (x <= self.greatest), found, -np.inf)
 
+    def cdf(self, x: FloatArray) -> FloatArray:
+        """Return the part's mass at or below x."""
+        if not isinstance(self.law, Bell):
+            return np.exp(self.log_weight + log_mass(self.law, *self.edges(-np.inf, x)))
+        start, stop = self.edges(-np.inf, np.inf)
+        upper = np.clip(self.edges(x, x)[1], start, stop)
+        return self._mass_between(self._cut(start), self._cut(upper))
+
     def tails(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the part's mass at or below x, and at or above it."""
-        (lower, upper), (start, stop) = self.edges(x, x), self.edges(-np.inf, np.inf)
-        at_upper = self.law.log_tails(upper)
-        at_lower = at_upper if np.array_equal(lower, upper) else self.law.log_tails(lower)
-        below = log_mass_between(self.law.log_tails(start), at_upper)
-        above = log_mass_between(at_lower, self.law.log_tails(stop))
-        return np.exp(self.log_weight + below), np.exp(self.log_weight + above)
+        if not isinstance(self.law, Bell):
+            above = self.log_weight + log_mass(self.law, *self.edges(x, np.inf))
+            return self.cdf(x), np.exp(above)
+        start, stop = self.edges(-np.inf, np.inf)
+        lower, upper = np.clip(self.edges(x, x), start, stop)
+        at_upper = self._cut(upper)
+        at_lower = self._cut(lower) if self.axis.grid.step else at_upper
+        below = self._mass_between(self._cut(start), at_upper)
+        return below, self._mass_between(at_lower, self._cut(stop))
+
+    def _cut(self, u: FloatArray) -> _Cut:
+        assert isinstance(self.law, Bell)
+        is_left = u < self.law.centre
+        if np.isinf(u).all():
+            return _Cut(is_left, np.zeros(is_left.shape))
+        tail = np.exp(np.minimum(self.log_weight + self.law.log_beyond(u), _LOG_HUGE))
+        return _Cut(is_left, np.where(is_left, tail, -tail))
+
+    def _mass_between(self, lower: _Cut, upper: _Cut) -> FloatArray:
+        whole = np.exp(np.minimum(self.log_weight, _LOG_HUGE))
+        has_centre = lower.is_left & ~upper.is_left
+        return np.maximum(upper.signed_tail - lower.signed_tail + has_centre * whole, 0)
 
     def sample(self, leaves: IntArray, rng: Generator) -> FloatArray:
         grid, (lower, upper) = self.axis.grid, self.edges(-np.inf, np.inf)

@@ -46,7 +46,7 @@ class PointEncoder:
         return np.union1d(self.axis.atoms, x[self._is_coarse(x, *self.axis.warp.stretch(x, 1.0))])
 
     def _table(self, values: FloatArray) -> FloatArray:
-        return log_point(self.axis, self.parts, values[:, None]).ravel()
+        return log_point(self.axis, self.parts, values[:, None]).ravel() if len(values) else values
 
     @cached_property
     def factors(self) -> tuple[Factor, ...]:

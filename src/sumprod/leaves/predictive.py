@@ -1,6 +1,10 @@
-"""From the tallies of many leaves to the columns' leaves of a circuit."""
+"""From the tallies of many leaves to the columns' leaves of a circuit.
+
+A saved model's leaves are rebuilt here, so its answers hang on these rules and numbers.
+"""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +22,11 @@ from sumprod.leaves.number_leaves import NumberLeaves
 from sumprod.leaves.parts import Bell, Part
 from sumprod.leaves.poisson import NegativeBinomial
 from sumprod.leaves.prior import Group, LeafPrior, draw_families
+from sumprod.leaves.variables import Variables
 
 LEAST_SHARE = 1e-5  # A less likely family is dropped, except the bell, which keeps scores finite.
 _LEAST_SCALE = 0.4  # resolutions: a Gaussian this narrow has a peak of one per resolution
+_UNSEEN_ROWS = 0.1  # A level that was never seen scores as if it had so many.
 
 Mixture = list[tuple[FloatArray, Law]]
 
@@ -37,18 +43,22 @@ def column_leaves(
     prior: LeafPrior, groups: Sequence[LeafTallies], rng: Generator | None = None
 ) -> tuple[ColumnLeaves, ...]:
     """Return the posterior predictive of every leaf, or with `rng` one draw of its parameters."""
-    mixtures: dict[int, Mixture] = {}
-    for group, leaves in zip(prior.groups, groups, strict=True):
-        mixture = _mixture(group, leaves, rng)
-        starts = np.searchsorted(leaves.member, np.arange(len(group.variables) + 1)).tolist()
-        for member, variable in enumerate(group.variables.tolist()):
-            own = slice(starts[member], starts[member + 1])
-            mixtures[variable] = [(share[own], take(law, own)) for share, law in mixture]
-    first = prior.first_variable.tolist()
-    return tuple(
-        joined_column(domain, mixtures[first[column]], mixtures[first[column + 1] - 1])
-        for column, domain in enumerate(prior.domains)
-    )
+    mixtures = [_mixture(*pair, rng) for pair in zip(prior.groups, groups, strict=True)]
+    ends = by_column(prior, [leaves.member for leaves in groups], mixtures)
+    return tuple(joined_column(d, *own) for d, own in zip(prior.domains, ends, strict=True))
+
+
+def by_column(
+    variables: Variables, members: Sequence[IntArray], mixtures: Sequence[Mixture]
+) -> list[tuple[Mixture, Mixture]]:
+    """Cut each group's leaves by variable, and return those of each column's first and last."""
+    found: dict[int, Mixture] = {}
+    for own, member, mixture in zip(variables.grouped, members, mixtures, strict=True):
+        starts = np.searchsorted(member, np.arange(len(own) + 1)).tolist()
+        for variable, ends in zip(own.tolist(), pairwise(starts), strict=True):
+            leaves = slice(*ends)
+            found[variable] = [(share[leaves], take(law, leaves)) for share, law in mixture]
+    return [(found[a], found[b - 1]) for a, b in pairwise(variables.first_variable.tolist())]
 
 
 def _mixture(group: Group, leaves: LeafTallies, rng: Generator | None) -> Mixture:
@@ -75,7 +85,7 @@ def joined_column(domain: Domain, first: Mixture, last: Mixture) -> ColumnLeaves
     axis, codes = domain.axis, first[0][1]
     if axis is None:
         assert isinstance(codes, Levels)
-        log_unseen = np.log(0.1 / max(domain.counts.sum(), 1))
+        log_unseen = np.log(_UNSEEN_ROWS / max(domain.counts.sum(), 1))
         return LevelLeaves(codes.probabilities[:, : len(domain.counts)], log_unseen)
     if first is not last:
         assert isinstance(codes, Levels)

@@ -2,6 +2,8 @@
 
 Each leaf has one latent family out of those on offer, all equally likely. It is summed out by
 marginal likelihood, so the predictive is a mixture over families (Trapp 2020, equation 5.28).
+
+A model file has tallies in these groups, and no priors: a change to either changes the format.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,6 +30,7 @@ MOST_FAMILIES = 3
 LARGEST_POISSON_COUNT = 100
 _PADDING = 1e-30  # The concentration of a code that exists only to make a group rectangular.
 _LEAF_VARIANCE = 0.1  # of a typical leaf on the latent axis, until it is learned
+_EXPONENTIAL_SHAPE = 6.0
 _NEAR_BOUND = -3.0  # An exponential starts at the bound, which must be near, on a straight axis.
 
 
@@ -105,20 +108,29 @@ def draw_parameters(options: Sequence[Option], tallies: FloatArray, rng: Generat
     return np.choose(draw_families(options, tallies, rng)[..., None], draws)
 
 
+class _Variable(NamedTuple):
+    form: int
+    size: int  # tallies a leaf
+    options: list[Option]
+
+    @property
+    def families(self) -> tuple[type, ...]:
+        return tuple(type(option.family) for option in self.options)
+
+
 class LeafPrior(Variables):
     """With `thesis`, the priors of Trapp 2020, table 5.2; otherwise each centres on its column."""
 
     def __init__(self, domains: Sequence[Domain], thesis: bool) -> None:
         self.thesis = thesis
-        found = [
-            (column, *variable)
+        listed = [
+            (column, variable)
             for column, domain in enumerate(domains)
             for variable in _variables(domain, thesis)
         ]
-        keys = [tuple(type(option.family) for option in variable[3]) for variable in found]
-        super().__init__(domains, [(*v[:3], key) for v, key in zip(found, keys, strict=True)])
+        super().__init__(domains, [(j, own.form, own.size, own.families) for j, own in listed])
         self.groups = tuple(
-            _group(own, size, [found[index][3] for index in own])
+            _group(own, size, [listed[index][1].options for index in own])
             for own, size in zip(self.grouped, self.sizes, strict=True)
         )
 
@@ -132,13 +144,11 @@ def _group(variables: IntArray, size: int, options: list[list[Option]]) -> Group
     return Group(variables, size, tuple(map(stack, zip(*options, strict=True))))
 
 
-def _variables(domain: Domain, thesis: bool) -> Iterator[tuple[int, int, list[Option]]]:
-    """Yield the form, the number of tallies and the options of each of a column's variables."""
-    axis = domain.axis
-    counts = domain.counts[:-1] if axis and domain.is_coded else domain.counts
+def _variables(domain: Domain, thesis: bool) -> Iterator[_Variable]:
+    axis, counts = domain.axis, domain.code_counts
     shares = (counts + 0.5) / (counts + 0.5).sum()
     if axis is None and len(counts) == 2:
-        yield BINARY, 2, [Option(Bernoulli(*np.where(thesis, 0.5, shares)))]
+        yield _Variable(BINARY, 2, [Option(Bernoulli(*np.where(thesis, 0.5, shares)))])
     elif axis is None or domain.has_atoms:
         size = padded_size(len(counts))
         concentration = np.full(size, _PADDING)
@@ -146,13 +156,15 @@ def _variables(domain: Domain, thesis: bool) -> Iterator[tuple[int, int, list[Op
         options = [Option(Categorical(concentration))]
         if axis and domain.is_coded:
             options += _coded_numbers(axis, shares, size, thesis)
-        yield CODE, size, options
+        yield _Variable(CODE, size, options)
     if axis and not domain.is_coded:
         options = [Option(_gaussian(thesis))]
         origin = axis.warp.forward(axis.edges()[0])
-        if origin > _NEAR_BOUND and axis.warp.start == axis.warp.stop:
-            options.append(Option(Exponential(origin, np.array(6.0), 5 * np.maximum(-origin, 0.1))))
-        yield QUADRATIC, 3, options
+        if origin > _NEAR_BOUND and axis.warp.is_straight:
+            # An empty leaf has the column's mean, which is 0 on the latent axis.
+            rate = (_EXPONENTIAL_SHAPE - 1) * np.maximum(-origin, 0.1)
+            options.append(Option(Exponential(origin, np.array(_EXPONENTIAL_SHAPE), rate)))
+        yield _Variable(QUADRATIC, 3, options)
 
 
 def _gaussian(thesis: bool) -> Gaussian:

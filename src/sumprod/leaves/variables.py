@@ -42,5 +42,5 @@ class Variables:
 
 
 def padded_size(n_codes: int) -> int:
-    """Round a small number of codes up, so that fewer groups are needed."""
+    """Round a small number of codes up, so that fewer groups are needed. Model files rely on it."""
     return n_codes if n_codes > 32 else max(4, 1 << (n_codes - 1).bit_length())
