@@ -14,7 +14,7 @@ import sumprod
 from benchmarks.harness.report import print_header, print_row, print_summary
 from benchmarks.harness.synthetic import synthetic_rows, write_synthetic
 from benchmarks.harness.timing import timed
-from sumprod.fitting import stores
+from sumprod.fitting import cluster_store, stores
 
 
 def warm_up() -> None:
@@ -23,12 +23,12 @@ def warm_up() -> None:
 
 def measure(path: Path, n_workers: int, effort: float) -> tuple[float, ...]:
     """Return the seconds of the fit and of its sweeps over blocks, their bytes, and a score."""
-    sweeps, fold = [], stores.ClusterStore.fold
+    sweeps, fold = [], cluster_store.ClusterStore.fold
 
-    def watched(store: stores.ClusterStore, task: stores.Fold, *others: object) -> object:
+    def watched(store: cluster_store.ClusterStore, task: stores.Fold, *others: object) -> object:
         start = time.perf_counter()
         found = fold(store, task, *others)
-        n_bytes = len(stores.sealed(task)) + len(stores.sealed(found))
+        n_bytes = len(cluster_store.sealed(task)) + len(cluster_store.sealed(found))
         sweeps.append((time.perf_counter() - start, n_bytes))
         return found
 
@@ -36,7 +36,7 @@ def measure(path: Path, n_workers: int, effort: float) -> tuple[float, ...]:
     with LocalCluster(n_workers=n_workers, **local) as cluster, Client(cluster) as client:
         client.run(warm_up)
         model = sumprod.BayesianSPN(effort=effort, random_state=0, n_jobs=1)
-        with patch.object(stores.ClusterStore, "fold", watched):
+        with patch.object(cluster_store.ClusterStore, "fold", watched):
             seconds = timed(model.fit, dd.read_parquet(path)).seconds
     in_sweeps, n_bytes = np.array(sweeps[1:]).T  # The first fold encodes the rows.
     return (

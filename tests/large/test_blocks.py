@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import sumprod
 from sumprod import BayesianSPN, RandomSPN, SumprodError, SumprodWarning
+from sumprod.fitting.rows import fingerprint
 from sumprod.table.exceptional import exceptional_rows, watches
 from sumprod.table.infer import infer_schema
 from sumprod.toolkit import Indicator, Sum
@@ -45,6 +46,7 @@ def test_every_row_is_counted(table):
     model = MODELS["trees"]().fit(table)
     for draw in model._fit.posterior.draws:
         assert_allclose(draw.counts[-draw.scaffold.n_leaves :].sum(), len(table))
+    assert model._fit.fingerprint == fingerprint(model._coding.cells(table), np.ones(1))
     share = (table["shop"] == "mall").mean()
     assert model.probability({"shop": "mall"}) == pytest.approx(share, abs=2e-3)
 

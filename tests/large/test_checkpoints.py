@@ -13,10 +13,12 @@ from numpy.testing import assert_array_equal
 
 from sumprod import BayesianSPN, RandomSPN, SumprodError, SumprodWarning
 from sumprod.cli.main import execute
-from sumprod.estimators import sessions
+from sumprod.estimators import checkpointing
 from sumprod.fitting import epochs, journal
 from sumprod.fitting.journal import Journal
+from sumprod.storage.archive import CHECKPOINT, write_archive
 from tests.large.conftest import MODELS
+from tests.storage.forging import unpacked
 
 KILLED = """
 import os, signal, sys
@@ -135,7 +137,7 @@ def press_ctrl_c(*_):
 
 def test_a_save_that_fails_does_not_end_the_fit(table, tmp_path, monkeypatch, notes):
     monkeypatch.setattr(journal, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(sessions, "write_checkpoint", full_disk)
+    monkeypatch.setattr(checkpointing, "write_checkpoint", full_disk)
     with pytest.warns(SumprodWarning, match="No space left") as caught:
         model = MODELS["em"]().fit(table, checkpoint=tmp_path / "a")
     assert len(caught) == 1 and model.score(table) == MODELS["em"]().fit(table).score(table)
@@ -163,8 +165,58 @@ def test_a_damaged_checkpoint_is_refused_with_its_cure(table, tmp_path, notes, d
         MODELS["em"]().fit(table, checkpoint=path)
 
 
+def in_facts(key, edit):
+    def edit_entries(content, _):
+        for entry in content["entries"]:
+            if key in entry["facts"]:
+                entry["facts"][key] = edit(entry["facts"][key])
+
+    return edit_entries
+
+
+def with_a_row_more(content, _):
+    content["states"]["domains"][0]["counts"][0] += 1
+
+
+@pytest.mark.parametrize(
+    ("name", "edits"),
+    [
+        ("trees", [with_a_row_more, in_facts("rng", lambda old: old | {"state": {}})]),
+        (
+            "mixture",
+            [
+                in_facts("mixture", lambda old: [old[0], 1e12, *old[2:]]),
+                in_facts("mixture", lambda old: [*old[:3], 2**40, *old[4:]]),
+                in_facts("mixture", lambda old: [[np.nan] * len(old[0]), *old[1:]]),
+            ],
+        ),
+        (
+            "em",
+            [
+                in_facts("weight", lambda _: np.nan),
+                in_facts("trace", lambda _: ["high"]),
+                in_facts("n_batches", lambda _: -1),
+                lambda _, arrays: arrays["entries/0/state 0"].fill(np.inf),
+                lambda content, _: content["entries"][0]["arrays"].pop(0),
+            ],
+        ),
+    ],
+)
+def test_a_checkpoint_with_impossible_facts_is_refused(table, tmp_path, notes, name, edits):
+    path, forged, notes.stop_at = tmp_path / "a", tmp_path / "b", 3
+    with pytest.raises(KeyboardInterrupt):
+        MODELS[name]().fit(table[::10], checkpoint=path)
+    for edit in edits:
+        content, arrays = unpacked(path)
+        edit(content, arrays)
+        write_archive(forged, content, arrays, CHECKPOINT)
+        with pytest.raises(SumprodError, match=r"damaged\. Delete it"):
+            MODELS[name]().fit(table[::10], checkpoint=forged)
+
+
 def test_ctrl_c_in_the_last_epoch_keeps_the_others(table, monkeypatch):
-    monkeypatch.setattr(epochs, "epoch", press_ctrl_c)
+    last_epoch, pressed = epochs._last_epoch, map(press_ctrl_c, [0])
+    monkeypatch.setattr(epochs, "_last_epoch", lambda a, b, _, c: last_epoch(a, b, pressed, c))
     model = MODELS["em"](block_rows=None)
     with pytest.raises(KeyboardInterrupt):
         model.fit(table)

@@ -1,6 +1,7 @@
 import os
 import signal
 
+import dask
 import dask.dataframe as dd
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
@@ -8,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import sumprod
 from sumprod import SumprodError
-from sumprod.fitting import stores
+from sumprod.fitting import cluster_store
 from tests.large.conftest import MODELS, sorted_table
 
 
@@ -16,6 +17,8 @@ from tests.large.conftest import MODELS, sorted_table
 def client():
     local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
     with (
+        # Or the cluster would drop a killed worker that is slow to start again.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         Client(cluster) as found,
     ):
@@ -50,12 +53,12 @@ def test_gp_experts_are_spread_over_the_workers(table, client):
 
 
 def test_what_travels_in_a_sweep_does_not_grow_with_the_rows(client, monkeypatch):
-    sent, seal, gather = [], stores.sealed, stores.gathered
+    sent, seal, gather = [], cluster_store.sealed, cluster_store.gathered
     monkeypatch.setattr(
-        stores, "sealed", lambda task: sent.append(len(found := seal(task))) or found
+        cluster_store, "sealed", lambda task: sent.append(len(found := seal(task))) or found
     )
     monkeypatch.setattr(
-        stores, "gathered", lambda *a: sent.append(len(seal(found := gather(*a)))) or found
+        cluster_store, "gathered", lambda *a: sent.append(len(seal(found := gather(*a)))) or found
     )
     last_sweeps = []
     for n_rows in (4000, 40_000):
@@ -73,18 +76,23 @@ def test_an_address_with_no_scheduler_is_a_clear_error():
     ("name", "as_frame"), [("mixture", True), ("mixture", False), ("em", False)]
 )
 def test_a_killed_worker_changes_nothing(table, client, monkeypatch, name, as_frame):
-    """A mixture has labels to lose as well as rows."""
-    expected, fold, calls = MODELS[name]().fit(table).score(table), stores.ClusterStore.fold, []
+    """A mixture has labels to lose as well as rows. EM loses every worker at once."""
+    expected, fold, calls = (
+        MODELS[name]().fit(table).score(table),
+        cluster_store.ClusterStore.fold,
+        [],
+    )
     client.wait_for_workers(2)
 
     def fold_after_a_kill(self, *arguments):
         calls.append(None)
         if len(calls) == 3:
             (holder,) = client.who_has(self._shards[:1])[self._shards[0].key]
-            os.kill(client.run(os.getpid, workers=[holder])[holder], signal.SIGKILL)
+            for pid in client.run(os.getpid, workers=None if name == "em" else [holder]).values():
+                os.kill(pid, signal.SIGKILL)
         return fold(self, *arguments)
 
-    monkeypatch.setattr(stores.ClusterStore, "fold", fold_after_a_kill)
+    monkeypatch.setattr(cluster_store.ClusterStore, "fold", fold_after_a_kill)
     with sumprod.on_cluster(client):
         found = MODELS[name]().fit(frame_of(table) if as_frame else table).score(table)
     assert found == expected and len(calls) > 3

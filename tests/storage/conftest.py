@@ -1,13 +1,11 @@
-import json
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import sumprod
 from sumprod.estimators.loading import save
-from sumprod.storage.archive import HEADER, write_archive
+from sumprod.storage.archive import write_archive
+from tests.storage.forging import unpacked
 
 
 @pytest.fixture(scope="session")
@@ -53,13 +51,7 @@ def forge(saved, tmp_path):
     """Return a copy of the saved model after `edit(content, arrays)`, with right checksums."""
 
     def forge(edit):
-        with zipfile.ZipFile(saved) as zipped:
-            content = json.loads(zipped.read(HEADER))["content"]
-            arrays = {
-                name[:-3]: np.frombuffer(zipped.read(name), f"<{name[-2:]}").copy()
-                for name in zipped.namelist()
-                if name != HEADER
-            }
+        content, arrays = unpacked(saved)
         edit(content, arrays)
         write_archive(tmp_path / "forged.spn", content, arrays)
         return tmp_path / "forged.spn"

@@ -57,11 +57,11 @@ def is_dask_frame(table: Any) -> bool:
 
 
 @contextmanager
-def near(table: Any) -> Iterator[None]:
+def on_own_cluster(table: Any) -> Iterator[None]:
     """A Dask DataFrame is fitted on Dask's default client, unless another is named."""
     with ExitStack() as stack:
         if is_dask_frame(table) and not current_client() and "distributed" in sys.modules:
-            with suppress(ValueError):
+            with suppress(ValueError):  # There is no default client.
                 stack.enter_context(on_cluster(sys.modules["distributed"].get_client()))
         yield
 

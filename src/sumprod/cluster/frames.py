@@ -1,10 +1,11 @@
 """A Dask DataFrame in blocks of consecutive rows, however it is partitioned."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from sumprod.cluster.client import call, current_client, gathered, quiet_about_size, sealed
@@ -17,25 +18,28 @@ class DaskPieces:
         from dask import delayed
 
         self._partitions, self.n_columns = frame.to_delayed(), len(frame.columns)
-        lengths = list(_computed([delayed(len)(part) for part in self._partitions]))
-        self._first = np.cumsum([0, *lengths])
-        self.n_rows = int(self._first[-1])
+        lengths = _computed([delayed(len)(part) for part in self._partitions])
+        self._starts = [0, *accumulate(lengths)]
+        self.n_rows = self._starts[-1]
 
     def delayed(self, function: Callable[[Piece], Any], size: int, weights: Any) -> list[Any]:
         """Return a task for each block."""
         from dask import delayed
 
-        tasks, shared = [], delayed(sealed(function), traverse=False)
-        for rows in split(self.n_rows, size) or [slice(0, 0)]:
-            first = min(self._first.searchsorted(rows.start, "right"), len(self._partitions)) - 1
-            stop = max(self._first.searchsorted(rows.stop), first + 1)
-            cuts = [
-                delayed(_cut)(self._partitions[index], *(max(end, 0) for end in ends.tolist()))
-                for index in range(first, stop)
-                for ends in [np.array([rows.start, rows.stop]) - self._first[index]]
-            ]
-            tasks.append(delayed(_apply)(shared, rows.start, weights_within(weights, rows), *cuts))
-        return tasks
+        shared = delayed(sealed(function), traverse=False)
+        return [
+            delayed(_apply)(shared, rows.start, weights_within(weights, rows), *self._cuts(rows))
+            for rows in split(self.n_rows, size) or [slice(0, 0)]
+        ]
+
+    def _cuts(self, rows: slice) -> Iterator[Any]:
+        """Yield a task for each partition's part in a block. An empty block has one too."""
+        from dask import delayed
+
+        first = min(bisect_right(self._starts, rows.start), len(self._partitions)) - 1
+        for index in range(first, max(bisect_left(self._starts, rows.stop), first + 1)):
+            start, stop = rows.start - self._starts[index], rows.stop - self._starts[index]
+            yield delayed(_cut)(self._partitions[index], max(start, 0), stop)
 
     def map(
         self, function: Callable[[Piece], Any], size: int, weights: Any, workers: int

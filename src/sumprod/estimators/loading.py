@@ -14,7 +14,7 @@ from sumprod.storage.domains import require_computable
 from sumprod.storage.records import DamageError, require, typed
 from sumprod.table.schema import Schema, listing
 
-# A file can bring about no class but these.
+# A file can bring about no class but these. Each needs a specimen in tests/storage/released/.
 _MODELS = (
     "BayesianSPN",
     "DSMGPRegressor",
@@ -30,6 +30,7 @@ _MODELS = (
 
 
 class _Content(NamedTuple):
+    release: str  # of sumprod, which saved the file
     model: str
     parameters: dict
     read_options: Any
@@ -46,6 +47,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     coding: Coding = model._coding
     fit, arrays = model._pack()
     content = _Content(
+        sumprod.__version__,
         name,
         options.pack_parameters(model.get_params(deep=False)),
         options.pack_spellings(getattr(model, "read_options_", {})),
@@ -64,23 +66,34 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with open_archive(os.path.expanduser(path)) as archive, np.errstate(all="ignore"):
         content: _Content = typed(_Content, archive.content, "content")
-        if content.model not in _MODELS:
-            raise SumprodError(
-                f"{os.fspath(path)!r} holds a {content.model!r:.60}, which this version does not "
-                "have. Upgrade sumprod."
-            )
-        model = getattr(sumprod, content.model)()
-        model.set_params(
-            **options.unpack_parameters(content.parameters, model.get_params(deep=False))
-        )
+        model, coding = _unfitted(content, path), _coding(content)
         model.read_options_ = options.unpack_spellings(content.read_options)
-        coding = Coding(Schema.from_json(content.schema), tuple(content.flagged))
-        in_range = set(coding.flagged).intersection(range(coding.n_modelled))
-        require(content.flagged == sorted(in_range), "the columns whose gaps are modelled")
         try:
             model._unpack(content.fit, archive, coding)
             if hasattr(model, "circuit_"):
                 require_computable(model.circuit_)
         except (ArithmeticError, ValueError):  # NumPy's and Python's words for an overflow.
-            raise DamageError("the leaves") from None
+            raise DamageError("numbers that do not fit together") from None
     return model
+
+
+def _unfitted(content: _Content, path: str | os.PathLike[str]) -> Any:
+    """A parameter that is newer than the file keeps its default."""
+    unknown = f"class {content.model!r:.60}"
+    if content.model in _MODELS:
+        model = getattr(sumprod, content.model)()
+        strangers = content.parameters.keys() - model.get_params(deep=False).keys()
+        if not strangers:
+            return model.set_params(**options.unpack_parameters(content.parameters))
+        unknown = f"parameter {min(strangers)!r:.60}"
+    raise SumprodError(
+        f"{os.fspath(path)!r} was saved by sumprod {content.release!r:.30} with the {unknown}, "
+        "which this version does not have. Upgrade sumprod."
+    )
+
+
+def _coding(content: _Content) -> Coding:
+    coding = Coding(Schema.from_json(content.schema), tuple(content.flagged))
+    in_range = set(coding.flagged).intersection(range(coding.n_modelled))
+    require(content.flagged == sorted(in_range), "the columns whose gaps are modelled")
+    return coding

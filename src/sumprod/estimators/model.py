@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from sumprod.errors import SumprodError
 from sumprod.estimators import loading
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.display import model_html
@@ -69,4 +71,6 @@ class Model(BaseEstimator):
         return self._fitted_coding
 
     def _running(self, label: str) -> AbstractContextManager[Runner]:
+        if not (self.n_jobs is None or isinstance(self.n_jobs, Integral)):
+            raise SumprodError(f"n_jobs must be None or a whole number, not {self.n_jobs!r:.60}.")
         return running(label, self.n_jobs, self.progress)

@@ -1,33 +1,26 @@
 """One call of `fit`: its table, random stream, threads, cluster and checkpoint."""
 
-import hashlib
-import json
-import os
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-import sumprod
-from sumprod.cluster.client import near
+from sumprod.cluster.client import on_own_cluster
 from sumprod.engine.streams import new_key
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
+from sumprod.estimators.checkpointing import Checkpoint
 from sumprod.estimators.large import Tiling, open_training
 from sumprod.estimators.training import Training
 from sumprod.fitting.blocks import Blocks
-from sumprod.fitting.journal import Entry, Interrupted, Journal
+from sumprod.fitting.journal import Interrupted, Journal
 from sumprod.fitting.rows import training_rows
-from sumprod.hashing import row_hashes
 from sumprod.leaves.variables import Variables
 from sumprod.queries.rows import Runner
-from sumprod.storage.checkpoints import Heading, read_entries, read_heading, write_checkpoint
-from sumprod.storage.options import pack_parameters
+
+# What a learner raises when the work that it is handed back does not fit its own.
+_MISFITS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -40,42 +33,24 @@ class Lasting:
         return str(self.path)
 
 
-def _checkpoint_path(checkpoint: Any) -> Path:
-    if not isinstance(checkpoint, str | os.PathLike):
-        raise SumprodError(f"checkpoint must be the path of a file, not {checkpoint!r:.60}.")
-    path = Path(checkpoint).expanduser()
-    path = path.resolve() if path.is_symlink() else path
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise SumprodError(
-            f"Cannot write a checkpoint in {str(path.parent)!r}. Choose another folder."
-        )
-    return path
-
-
 class Session:
     """Read `table`, which may be a sample; then `begin` gives the rest of the rows."""
 
     def __init__(
-        self, model: Any, table: Any, sample_weight: Any, checkpoint: Any, runner: Runner
+        self,
+        model: Any,
+        table: Any,
+        sample_weight: Any,
+        checkpoint: Checkpoint | None,
+        runner: Runner,
     ) -> None:
-        self.runner, self.closing = runner, ExitStack()
+        self.runner, self.closing, self._checkpoint = runner, ExitStack(), checkpoint
+        self.rng = generator(checkpoint.seed if checkpoint else model.random_state)
         self.journal: Journal | None = None
-        self._settings, self.rng = model.get_params(deep=False), generator(model.random_state)
-        self._name, self._path = type(model).__name__, checkpoint and _checkpoint_path(checkpoint)
-        self._is_lasting, self._has_warned = isinstance(checkpoint, Lasting), False
-        if self._path:
-            self._found = read_heading(self._path)
-            if isinstance(model.random_state, Integral):
-                self._seed = int(model.random_state)
-            else:
-                self._seed = self._found.seed if self._found else new_key(self.rng)
-            self.rng = generator(self._seed)
         opened = open_training(
             table, sample_weight, model.column_types, model.block_rows, runner.workers
         )
-        # A structure that is given, or a family of leaves, declares its columns.
-        structure, leaves = (self._settings.get(name, "auto") for name in ("structure", "leaves"))
-        if isinstance(structure, str) and leaves == "auto":
+        if not _declares_columns(model):
             opened = opened.without_counters()
         self.table, self.weights, self.column_types, self._large = opened
 
@@ -85,65 +60,43 @@ class Session:
         """Return a large table's blocks. `start` has any arrays that the fit also depends on."""
         blocks = None
         if self._large:
-            rest = new_key(self.rng), self.runner.workers, self.closing
-            blocks = self._large.blocks(training.coding, variables, tile, *rest)
-        if self._path:
-            heading, entries = Heading(self._seed, self._digest(training, blocks, start)), {}
-            if heading == self._found:
-                entries = read_entries(self._path, training.coding.columns)
-            elif self._found:
-                warnings.warn(
-                    f"The checkpoint {str(self._path)!r} is of another table or other settings, so "
-                    "the fit starts afresh.",
-                    SumprodWarning,
-                    stacklevel=3,
-                )
-            self.journal = Journal(entries, lambda own: self._save(heading, variables, own))
+            key = new_key(self.rng)
+            blocks = self._large.blocks(training.coding, variables, tile, key, self.closing)
+        if self._checkpoint:
+            self.journal = self._checkpoint.journal(training, variables, blocks, start)
         return blocks
 
-    def _save(self, heading: Heading, variables: Variables, entries: dict[str, Entry]) -> None:
-        """A fit is worth more than its checkpoint, so it goes on, and the next save tries again."""
-        try:
-            write_checkpoint(self._path, heading, variables, entries)
-        except (OSError, SumprodError) as error:
-            if not self._has_warned:
-                self._has_warned = True
-                cause = error.strerror if isinstance(error, OSError) else "it is too large"
-                warnings.warn(
-                    f"The checkpoint {str(self._path)!r} could not be written ({cause}), so a fit "
-                    "that is stopped may lose its work.",
-                    SumprodWarning,
-                    stacklevel=2,
-                )
 
-    def _digest(self, training: Training, blocks: Blocks | None, start: Any) -> str:
-        settings = pack_parameters(self._settings | {"n_jobs": None, "progress": None})
-        rest = blocks and (blocks.n_places, blocks.weight, blocks.checksum)
-        facts = sumprod.__version__, self._name, settings, training.coding.schema.to_json(), rest
-        digest = hashlib.sha256(json.dumps(facts).encode())
-        for array in (row_hashes(training.cells), training.weights, *start):
-            digest.update(np.asarray(array).tobytes())
-        return digest.hexdigest()
-
-    def finish(self) -> None:
-        if self._path and not self._is_lasting:
-            with suppress(OSError):
-                self._path.unlink()
+def _declares_columns(model: Any) -> bool:
+    """Whether a given structure, or a family of leaves, says which columns to model."""
+    structure, leaves = getattr(model, "structure", "auto"), getattr(model, "leaves", "auto")
+    return not isinstance(structure, str) or leaves != "auto"
 
 
 @contextmanager
-def session(model: Any, table: Any, sample_weight: Any, checkpoint: Any) -> Iterator[Session]:
-    """A fit that fails or is interrupted leaves its checkpoint; one that ends removes it."""
-    with model._running("Fitting") as runner, near(table):
-        found = Session(model, table, sample_weight, checkpoint, runner)
-        with found.closing:
+def session(model: Any, table: Any, sample_weight: Any, path: Any) -> Iterator[Session]:
+    """A fit that fails or is interrupted leaves a checkpoint at `path`; one that ends does not."""
+    checkpoint = Checkpoint(path, model) if path else None
+    with model._running("Fitting") as runner, on_own_cluster(table):
+        job = Session(model, table, sample_weight, checkpoint, runner)
+        with job.closing:
             try:
-                yield found
-            except BaseException:
-                if found.journal:
-                    found.journal.save()
+                yield job
+            except BaseException as error:
+                if job.journal:
+                    job.journal.save()
+                if checkpoint and checkpoint.is_resumed and _is_misfit(error):
+                    raise SumprodError(
+                        f"The fit could not go on from {str(checkpoint.path)!r}, which seems to be "
+                        "damaged. Delete it, or give the checkpoint another path."
+                    ) from error
                 raise
-        found.finish()
+    if checkpoint and not isinstance(path, Lasting):
+        checkpoint.remove()
+
+
+def _is_misfit(error: BaseException) -> bool:
+    return isinstance(error, _MISFITS) and not isinstance(error, SumprodError)
 
 
 @contextmanager

@@ -15,18 +15,18 @@ class Blocks(NamedTuple):
     n_places: int  # for rows, in all the tiles
     most_tiles: int  # of a block
     weight: float  # of all the rows
-    fingerprint: int
-    checksum: int
-    start: float = 0.0
+    fingerprint: int  # as `rows.fingerprint` gives for the whole table
+    checksum: int  # of the rows and their weights, in order
+    start: float = 0.0  # Folds visit this share of each block,
     stop: float = 1.0
-    factor: float = 1.0
+    factor: float = 1.0  # and multiply its weights by this.
 
     @staticmethod
     def of(store: Store, workers: int) -> "Blocks":
         sizes, _ = store.fold(Fold(_measure, _add_sizes), None, workers)
-        prints, checksums = zip(*store.identities(), strict=True)
+        hash_sums, checksums = zip(*store.identities(), strict=True)
         n_places, most_tiles, weight = sizes or (0, 0, 0.0)
-        fingerprint = all(prints) * sum(prints) % FINGERPRINTS
+        fingerprint = sum(hash_sums) % FINGERPRINTS if all(hash_sums) else 0
         return Blocks(store, n_places, most_tiles, weight, fingerprint, sum(checksums))
 
     @property
@@ -52,7 +52,7 @@ class Blocks(NamedTuple):
         workers: int,
     ) -> tuple[Any, Any]:
         """Return the sum of a task's results and its next marks: see `Fold`."""
-        fold = Fold(partial(_scaled, task, self.factor), add, self.start, self.stop, True)
+        fold = Fold(partial(_scaled, task, self.factor), add, self.start, self.stop, has_marks=True)
         return self.store.fold(fold, marks, workers)
 
     def total(

@@ -12,13 +12,13 @@ from numpy.random import Generator
 from sumprod.arrays import FloatArray
 
 SECONDS_BETWEEN_SAVES = 30.0
-_WORK_TO_SAVING = 20
+_WORK_TO_SAVING = 20  # A save that is slow waits for so many times as much work.
 
 
 class Entry(NamedTuple):
     """Nothing in an entry may change later, because it is written out only when a save is due."""
 
-    facts: Mapping[str, Any]  # JSON
+    facts: Mapping[str, Any]  # JSON, which `storage/facts.py` checks
     states: Sequence[Any] = ()  # of the Gibbs sampler
     arrays: Mapping[str, FloatArray] = MappingProxyType({})
 
@@ -27,7 +27,10 @@ class Entry(NamedTuple):
 
 
 class Journal:
-    """A fit is deterministic, so a piece of work is known by its name. A copy saves nothing."""
+    """A fit is deterministic, so a piece of work is known by its name.
+
+    A copy that goes to a cluster saves nothing; `merge` takes in its entries when it comes back.
+    """
 
     def __init__(
         self,

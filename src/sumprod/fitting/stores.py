@@ -1,30 +1,26 @@
-"""Where the encoded blocks of a large table are kept: in memory, on disk, or on a cluster."""
+"""Where the encoded blocks of a large table are kept on this machine: in memory or on disk."""
 
 import tempfile
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import reduce
-from operator import getitem
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from sumprod.cluster.client import call, gathered, quiet_about_size, sealed, worker_threads
 from sumprod.engine.blocks import map_blocks
 from sumprod.engine.workspace import lane_rows
 from sumprod.errors import SumprodError
 from sumprod.fitting.rows import Rows
 
 _TILES_A_BLOCK = 2**32  # Tiles are numbered as if every block had so many.
-_RETRIES = 2
 
 
 class Block(NamedTuple):
     number: int
     rows: Rows  # in random order
-    fingerprint: int
+    hash_sum: int  # of the rows; 0 if they have weights
     checksum: int  # of the rows and their weights, in order
 
 
@@ -47,10 +43,13 @@ class Fold(NamedTuple):
 
 class Store(Protocol):
     def fold(self, fold: Fold, marks: Any, workers: int) -> tuple[Any, Any]:
-        """Return the sum, or None if it met no rows, and the next marks. The first are None."""
+        """Return the sum, or None if it met no rows, and the marks for the next fold.
+
+        The first fold is given None as its marks.
+        """
 
     def identities(self) -> list[tuple[int, int]]:
-        """Return each block's fingerprint and checksum."""
+        """Return each block's hash sum and checksum."""
 
     def close(self) -> None: ...
 
@@ -60,7 +59,11 @@ class MemoryStore:
         self.blocks = list(blocks)
 
     def read(self, block: Block, tiles: slice) -> Rows:
-        return Rows(*(np.require(field, requirements="CAW") for field in block.rows.tiles(tiles)))  # type: ignore[arg-type]
+        """Return some of a block's tiles. Dask may have made its arrays read-only."""
+        fields: Any = (
+            np.require(field, requirements=["C", "A", "W"]) for field in block.rows.tiles(tiles)
+        )
+        return Rows(*fields)
 
     def fold(self, fold: Fold, marks: Any, workers: int) -> tuple[Any, Any]:
         total, marks, lock = list[Any](), dict(marks or {}), threading.Lock()
@@ -77,7 +80,7 @@ class MemoryStore:
         return next(iter(total), None), marks
 
     def identities(self) -> list[tuple[int, int]]:
-        return [(block.fingerprint, block.checksum) for block in self.blocks]
+        return [(block.hash_sum, block.checksum) for block in self.blocks]
 
     def close(self) -> None:
         self.blocks = []
@@ -87,7 +90,7 @@ class DiskStore(MemoryStore):
     """Tiles go to a temporary file with no name, which vanishes however the process ends."""
 
     def __init__(self, blocks: Iterable[Block]) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock, self._offsets = threading.Lock(), dict[int, list[int]]()
         try:
             super().__init__(map(self._write, blocks))
@@ -105,10 +108,9 @@ class DiskStore(MemoryStore):
         return block._replace(rows=Rows(*shapes))
 
     def _append(self, content: bytes) -> None:
-        left = memoryview(content)
         try:
-            while left:
-                left = left[self._file.write(left) :]
+            self._file.write(content)
+            self._file.flush()
         except OSError as error:
             raise SumprodError(
                 f"The encoded rows cannot be kept in {tempfile.gettempdir()!r} ({error.strerror}). "
@@ -131,93 +133,5 @@ class DiskStore(MemoryStore):
         return Rows(*fields)
 
     def close(self) -> None:
-        self._file.close()
-
-
-class _Marks(NamedTuple):
-    futures: list[Any] | None = None  # of each shard
-    history: tuple[bytes, ...] = ()  # the folds that led to them
-
-
-class ClusterStore:
-    """Each worker thread holds one shard of the blocks, so a fold sends it one task.
-
-    `deal(index, n_shards, worker)` returns futures or tasks for one shard's blocks. Dask makes lost
-    tasks again; blocks that were sent from here are dealt again, and their marks made again.
-    """
-
-    def __init__(self, client: Any, deal: Callable[[int, int, str], list[Any]]) -> None:
-        self._client, self._deal = client, deal
-        self._shards = self._dealt(len(worker_threads(client)))
-
-    def _dealt(self, n_shards: int) -> list[Any]:
-        from dask import delayed
-
-        shards, threads = [], worker_threads(self._client)
-        for index in range(n_shards):
-            worker = threads[index % len(threads)]
-            task = delayed(_shard)(*self._deal(index, n_shards, worker))
-            with quiet_about_size():
-                shards.append(
-                    self._client.compute(task, workers=[worker], allow_other_workers=True)
-                )
-        return shards
-
-    def _submit(self, payload: bytes, marks: list[Any] | None) -> list[Any]:
-        pairs = zip(self._shards, marks or [None] * len(self._shards), strict=True)
-        with quiet_about_size():
-            return [self._client.submit(call, payload, *pair, pure=False) for pair in pairs]
-
-    def _items(self, pairs: list[Any], index: int) -> list[Any]:
-        return [self._client.submit(getitem, pair, index, pure=False) for pair in pairs]
-
-    def _on_shards(self, function: Callable[..., Any], marks: _Marks | None) -> tuple[Any, Any]:
-        """With `marks`, the function returns a result and the next marks, which stay there."""
-        payload, (futures, history) = sealed(function), marks or _Marks()
-
-        def attempt(is_retry: bool) -> tuple[Any, Any]:
-            own = futures
-            if is_retry:
-                self._shards, own = self._dealt(len(self._shards)), None
-                for earlier in history:
-                    own = self._items(self._submit(earlier, own), 1)
-            found = self._submit(payload, own)
-            if marks is None:
-                return gathered(self._client, found), None
-            kept = _Marks(self._items(found, 1), (*history, payload))
-            return gathered(self._client, self._items(found, 0)), kept
-
-        for count in range(_RETRIES):
-            with suppress(CancelledError):
-                return attempt(count > 0)
-        return attempt(True)
-
-    def fold(self, fold: Fold, marks: Any, workers: int) -> tuple[Any, Any]:
-        def visit(shard: MemoryStore, own: Any) -> Any:
-            found = shard.fold(fold, own, 1)
-            return found if fold.has_marks else found[0]
-
-        found, marks = self._on_shards(visit, marks or _Marks() if fold.has_marks else None)
-        found = [result for result in found if result is not None]
-        return reduce(fold.add, found) if found else None, marks
-
-    def identities(self) -> list[tuple[int, int]]:
-        found, _ = self._on_shards(lambda shard, _: shard.identities(), None)
-        return [pair for own in found for pair in own]
-
-    def close(self) -> None:
-        with suppress(Exception):  # The client may have gone already.
-            self._client.cancel(self._shards)
-
-
-def _shard(*blocks: Block) -> MemoryStore:
-    return MemoryStore(blocks)
-
-
-def sent(local: MemoryStore, client: Any, index: int, n_shards: int, worker: str) -> list[Any]:
-    """Deal blocks from this machine, one at a time."""
-    whole = (
-        block._replace(rows=local.read(block, slice(0, None)))
-        for block in local.blocks[index::n_shards]
-    )
-    return [client.scatter([block], workers=[worker], hash=False)[0] for block in whole]
+        with suppress(OSError):  # On a full disk it fails to flush, and closes all the same.
+            self._file.close()

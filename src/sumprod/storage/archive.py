@@ -16,20 +16,20 @@ from sumprod.errors import SumprodError
 from sumprod.files import replacing
 from sumprod.storage.records import DamageError, require
 
-VERSION = 1
+VERSION = 1  # docs/model-file.md says when to raise it.
 MAX_BYTES = 2**31  # unpacked
 HEADER = "model.json"
-_FORMAT = "sumprod model"
+MODEL, CHECKPOINT = "sumprod model", "sumprod checkpoint"
 _TOO_LARGE = f"over the limit of {MAX_BYTES / 2**30:g} GiB for a model file"
 # What zipfile, zlib and json raise between them on bytes that make no sense.
 _UNREADABLE = (BadZipFile, zlib.error, EOFError, OSError, OverflowError, RuntimeError, ValueError)
 
 
 def write_archive(
-    path: str | os.PathLike[str], content: Any, arrays: Mapping[str, np.ndarray]
+    path: str | os.PathLike[str], content: Any, arrays: Mapping[str, np.ndarray], form: str = MODEL
 ) -> None:
     """Write a file that depends on nothing but its contents. A failure leaves the old one."""
-    header = {"format": _FORMAT, "version": VERSION, "content": content}
+    header = {"format": form, "version": VERSION, "content": content}
     text = json.dumps(header, separators=(",", ":")).encode()
     if len(text) + 8 * sum(array.size for array in arrays.values()) > MAX_BYTES:
         raise SumprodError(f"The model is {_TOO_LARGE}. Fit it again with less effort.")
@@ -51,13 +51,13 @@ def _seal(zipped: ZipFile) -> bytes:
 class Archive:
     """An open model file. No array is unpacked until its size is known to be right."""
 
-    def __init__(self, zipped: ZipFile, name: str) -> None:
+    def __init__(self, zipped: ZipFile, name: str, form: str) -> None:
         self._zipped = zipped
         self._members = {member.filename: member for member in zipped.infolist()}
         if sum(member.file_size for member in zipped.infolist()) > MAX_BYTES:
             raise SumprodError(f"{name} unpacks to a size {_TOO_LARGE}. Fit a smaller model.")
         header = self._header() if HEADER in self._members else None
-        if not isinstance(header, dict) or header.get("format") != _FORMAT:
+        if not isinstance(header, dict) or header.get("format") != form:
             raise _not_a_model(name)
         version = header.get("version")
         if type(version) is int and version > VERSION:
@@ -65,7 +65,7 @@ class Archive:
                 f"{name} comes from a newer sumprod: its format is {version}, and this one reads "
                 f"format {VERSION}. Upgrade sumprod."
             )
-        require(version == VERSION, "its version")
+        require(type(version) is int and version >= 1, "its version")
         require(zipped.comment == _seal(zipped), "its checksum")
         self.content = header.get("content")
 
@@ -112,7 +112,7 @@ def _not_a_model(name: str) -> SumprodError:
 
 
 @contextmanager
-def open_archive(path: str | os.PathLike[str]) -> Iterator[Archive]:
+def open_archive(path: str | os.PathLike[str], form: str = MODEL) -> Iterator[Archive]:
     """Open a model file. Damage that is found inside the block is reported as the file's."""
     name = repr(os.fspath(path))
     with open(path, "rb") as stream:
@@ -121,7 +121,7 @@ def open_archive(path: str | os.PathLike[str]) -> Iterator[Archive]:
         except _UNREADABLE:
             raise _not_a_model(name) from None
         try:
-            yield Archive(zipped, name)
+            yield Archive(zipped, name, form)
         except DamageError as damage:
             raise SumprodError(
                 f"{name} is damaged or was edited ({damage}). Copy it again, or fit again."

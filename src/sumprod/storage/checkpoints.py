@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sumprod.bayes.fit import Chain, Fit
 from sumprod.bayes.posterior import Posterior
 from sumprod.errors import SumprodError
 from sumprod.fitting.journal import Entry
 from sumprod.leaves.prior import LeafPrior
 from sumprod.leaves.variables import Variables
-from sumprod.storage.archive import Archive, open_archive, write_archive
-from sumprod.storage.posteriors import pack_fit, unpack_fit
+from sumprod.storage.archive import CHECKPOINT, Archive, open_archive, write_archive
+from sumprod.storage.facts import check_facts
+from sumprod.storage.posteriors import pack_posterior, unpack_posterior
 from sumprod.storage.records import plain, require, typed
 from sumprod.table.schema import Column
+
+_LARGEST = float(np.finfo(float).max)  # Only a logit may be infinite, and only below.
 
 
 class Heading(NamedTuple):
@@ -34,7 +36,7 @@ class _Entry(NamedTuple):
 class _Content(NamedTuple):
     checkpoint: Heading
     entries: list[_Entry]
-    states: Any  # all the entries' states, as the draws of one fit
+    states: Any  # all the entries' states, as the draws of one posterior
 
 
 def write_checkpoint(
@@ -47,16 +49,13 @@ def write_checkpoint(
     stored, arrays = None, dict[str, np.ndarray]()
     if states:
         assert isinstance(variables, LeafPrior)
-        posterior = Posterior(variables, states, np.full(len(states), 1 / len(states)))
-        stored, arrays = pack_fit(
-            Fit(posterior, [Chain("", len(states), 0, np.empty(0), 1)], "", 0)
-        )
+        stored, arrays = pack_posterior(Posterior.even(variables, states))
     outlines = []
     for index, (name, (facts, own, numbers)) in enumerate(entries.items()):
         arrays |= {f"entries/{index}/{key}": array for key, array in numbers.items()}
         sizes = [(key, array.size) for key, array in numbers.items()]
         outlines.append(_Entry(name, dict(facts), len(own), sizes))
-    write_archive(path, plain(_Content(heading, outlines, stored)), arrays)
+    write_archive(path, plain(_Content(heading, outlines, stored)), arrays, CHECKPOINT)
 
 
 @contextmanager
@@ -65,7 +64,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Archive, _Content]]:
     if not os.path.isfile(path):  # Reading a pipe would wait for ever.
         raise SumprodError(f"{name} is not a plain file. Give the checkpoint another path.")
     try:
-        with open_archive(path) as archive:
+        with open_archive(path, CHECKPOINT) as archive:
             yield archive, typed(_Content, archive.content, "content")
     except SumprodError:
         raise SumprodError(
@@ -78,19 +77,27 @@ def read_heading(path: str | os.PathLike[str]) -> Heading | None:
     if not os.path.lexists(path):
         return None
     with _opened(path) as (_, content):
+        require(content.checkpoint.seed >= 0, "the seed")
         return content.checkpoint
 
 
-def read_entries(path: str | os.PathLike[str], columns: Sequence[Column]) -> dict[str, Entry]:
+def read_entries(
+    path: str | os.PathLike[str], columns: Sequence[Column], variables: Variables
+) -> dict[str, Entry]:
+    """Return the work of a fit that has these columns and variables, trusting nothing."""
     with _opened(path) as (archive, content):
-        states = []
+        states: Sequence[Any] = []
         if content.states is not None:
-            states = list(unpack_fit(content.states, archive, columns).posterior.draws)
-        require(sum(entry.n_states for entry in content.entries) == len(states), "the states")
+            prior, states, _ = unpack_posterior(content.states, archive, columns)
+            # The compiled passes will index the states by the fit's own variables, unchecked.
+            require(plain(prior.domains) == plain(variables.domains), "the columns")
+        counts = [entry.n_states for entry in content.entries]
+        require(sum(counts) == len(states) and min(counts, default=0) >= 0, "the states")
         entries = {}
         for index, (name, facts, n_states, sizes) in enumerate(content.entries):
+            check_facts(facts, n_states)
             arrays = {
-                key: archive.floats(f"entries/{index}/{key}", size, -np.inf, np.inf)
+                key: archive.floats(f"entries/{index}/{key}", size, -np.inf, _LARGEST)
                 for key, size in sizes
             }
             entries[name], states = Entry(facts, states[:n_states], arrays), states[n_states:]

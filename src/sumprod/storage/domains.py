@@ -12,6 +12,7 @@ from sumprod.storage.records import require
 from sumprod.table.schema import MAX_LEVELS, Column
 
 MAX_COUNT = 1e15
+_NORMALISED = 1e-3  # how far from 0 the log of a leaf's whole mass may be
 
 
 def check_domains(domains: Sequence[Domain], columns: Sequence[Column]) -> None:
@@ -54,7 +55,7 @@ def _suits(axis: Axis, column: Column) -> bool:
 def require_computable(circuit: Circuit) -> None:
     """Numbers that are each in range can still overflow together."""
     is_sound = all(
-        (abs(leaves.log_probability(EVERYTHING)) < 1e-3).all()
+        (abs(leaves.log_probability(EVERYTHING)) < _NORMALISED).all()
         and all((factor.parameters < np.inf).all() for factor in leaves.factors)
         for leaves in circuit.columns
     )

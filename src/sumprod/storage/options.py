@@ -1,6 +1,6 @@
 """An estimator's parameters, and the options that its table was read with, in a model file."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,12 +45,12 @@ def _pack(value: Any) -> Any:
         return {"pairs": pairs}
     if type(value) in (list, tuple) or isinstance(value, np.ndarray):
         return [_pack(item) for item in np.ravel(np.array(value, object))]
-    # What is left is a structure, which the fit holds, or a generator or a cluster, of no more use.
-    return plain(value) if isinstance(value, (*_SCALARS, np.generic)) else None
+    # Any other object is a structure, which the fit holds, or a generator, which is of no more use.
+    value = plain(value) if isinstance(value, np.generic) else value
+    return value if isinstance(value, _SCALARS) else None
 
 
-def unpack_parameters(stored: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
-    require(set(stored) <= set(known), "the names of the parameters")
+def unpack_parameters(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: _unpack(value, f"parameter {name}") for name, value in stored.items()}
 
 

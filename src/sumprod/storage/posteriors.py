@@ -12,17 +12,12 @@ from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.sweep import State
 from sumprod.engine.layout import BINARY, QUADRATIC
 from sumprod.errors import SumprodError
-from sumprod.fitting.scaffold import Placement, Scaffold, Scopes, place
+from sumprod.fitting.scaffold import Placement, Scaffold, place
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.prior import MOST_FAMILIES, LeafPrior
 from sumprod.storage.archive import Archive
 from sumprod.storage.domains import MAX_COUNT, check_domains
-from sumprod.storage.graphs import (
-    MAX_REGIONS,
-    MAX_WIDTH,
-    graph_arrays,
-    read_graph,
-)
+from sumprod.storage.graphs import MAX_REGIONS, MAX_WIDTH, graph_arrays, read_graph
 from sumprod.storage.layers import (
     MAX_TERMS,
     MAX_UNITS,
@@ -31,12 +26,13 @@ from sumprod.storage.layers import (
     read_layers,
     read_scopes,
 )
-from sumprod.storage.records import plain, require, typed_fields
+from sumprod.storage.records import plain, require, typed, typed_fields
 from sumprod.table.schema import Column
 
 MAX_TALLY = 1e100
 MAX_LOG_TUNING = 50.0
 _ROUNDING = 1e-4
+_STATISTICS = ("counts", "tallies", "concentration", "log_tuning")
 
 
 class _Scopes(NamedTuple):
@@ -63,43 +59,68 @@ class _Outline(NamedTuple):
 
 def pack_fit(fit: Fit) -> tuple[Any, dict[str, np.ndarray]]:
     """Return a fit as JSON and named arrays."""
-    prior, draws, shares = fit.posterior
+    outline, arrays = pack_posterior(fit.posterior)
+    return plain(fit._replace(posterior=outline)), arrays
+
+
+def unpack_fit(stored: Any, archive: Archive, columns: Sequence[Column]) -> Fit:
+    """Invert `pack_fit` for a model of these columns, trusting nothing."""
+    fit = Fit(**typed_fields(Fit, stored, "fit", posterior=Any))
+    posterior = unpack_posterior(fit.posterior, archive, columns)
+    n_draws = [chain.n_draws for chain in fit.chains]
+    require(sum(n_draws) == len(posterior.draws) and min(n_draws) >= 0, "the chains")
+    return fit._replace(posterior=posterior)
+
+
+def pack_posterior(posterior: Posterior) -> tuple[Any, dict[str, np.ndarray]]:
+    prior, draws, shares = posterior
     _check_size(draws)
     outline = _Outline(prior.thesis, list(prior.domains), [], [], [], shares)
-    arrays: dict[str, np.ndarray] = {}
-    graphs: dict[Scaffold, int] = {}
-    scopes: dict[tuple[Scaffold, bytes, bytes], int] = {}
-
-    def add(folder: str, members: dict[str, np.ndarray]) -> None:
-        arrays.update({f"{folder}/{name}": array for name, array in members.items()})
-
-    def add_scopes(scaffold: Scaffold, own: Scopes) -> int:
-        if scaffold not in graphs:
-            add(f"graphs/{len(graphs)}", graph_arrays(scaffold.regions))
-            graphs[scaffold] = len(graphs)
-            outline.n_regions.append(len(scaffold.regions.width))
-        key = (scaffold, own.region.tobytes(), own.column.tobytes())
-        if key not in scopes:
-            add(f"scopes/{len(scopes)}", own._asdict())
-            scopes[key] = len(scopes)
-            outline.scopes.append(_Scopes(graphs[scaffold], len(own.region)))
-        return scopes[key]
-
-    if (first := draws[0]).scaffold.graph is None:
-        sizes, members = pack_layers(first.scaffold, first.placement.scopes, "given")
-        arrays |= members | {"given/pins": first.scaffold.pins}
-        outline = outline._replace(given=_Given(sizes, len(first.scaffold.pins)))
+    pack_structure = _pack_given if draws[0].scaffold.graph is None else _pack_graphs
+    outline, arrays = pack_structure(outline, draws)
     for index, draw in enumerate(draws):
-        outline.draws.append(
-            0 if outline.given else add_scopes(draw.scaffold, draw.placement.scopes)
-        )
-        statistics = ("counts", "tallies", "concentration", "log_tuning")
-        add(f"draws/{index}", {name: np.asarray(getattr(draw, name), float) for name in statistics})
-    return plain({**fit._asdict(), "posterior": outline}), arrays
+        for name in _STATISTICS:
+            arrays[f"draws/{index}/{name}"] = np.asarray(getattr(draw, name), float)
+    return plain(outline), arrays
+
+
+def _pack_given(outline: _Outline, draws: Sequence[State]) -> tuple[_Outline, dict[str, Any]]:
+    scaffold = draws[0].scaffold
+    sizes, arrays = pack_layers(scaffold, draws[0].placement.scopes, "given")
+    given = _Given(sizes, len(scaffold.pins))
+    return outline._replace(draws=[0] * len(draws), given=given), arrays | {
+        "given/pins": scaffold.pins
+    }
+
+
+def _pack_graphs(outline: _Outline, draws: Sequence[State]) -> tuple[_Outline, dict[str, Any]]:
+    """Store each graph once, and each distinct set of its scopes."""
+    graphs: dict[Scaffold, int] = {}
+    seen: dict[tuple[int, bytes, bytes], int] = {}
+    arrays: dict[str, np.ndarray] = {}
+    for draw in draws:
+        scaffold, scopes = draw.scaffold, draw.placement.scopes
+        if scaffold not in graphs:
+            arrays |= _within(f"graphs/{len(graphs)}", graph_arrays(scaffold.regions))
+            outline.n_regions.append(len(scaffold.regions.width))
+            graphs[scaffold] = len(graphs)
+        key = graphs[scaffold], scopes.region.tobytes(), scopes.column.tobytes()
+        if key not in seen:
+            arrays |= _within(
+                f"scopes/{len(seen)}", {"region": scopes.region, "column": scopes.column}
+            )
+            outline.scopes.append(_Scopes(graphs[scaffold], len(scopes.region)))
+            seen[key] = len(seen)
+        outline.draws.append(seen[key])
+    return outline, arrays
+
+
+def _within(folder: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {f"{folder}/{name}": array for name, array in arrays.items()}
 
 
 def _check_size(draws: Sequence[State]) -> None:
-    """Refuse to write what `unpack_fit` would refuse to read."""
+    """Refuse to write what `unpack_posterior` would refuse to read."""
     widths = [(draw.scaffold.graph or draw.scaffold.layers).width for draw in draws]
     n_terms = max(len(draw.placement.scopes.region) for draw in draws)
     for size, limit, what in (
@@ -115,10 +136,8 @@ def _check_size(draws: Sequence[State]) -> None:
             )
 
 
-def unpack_fit(stored: Any, archive: Archive, columns: Sequence[Column]) -> Fit:
-    """Invert `pack_fit` for a model of these columns, trusting nothing."""
-    fields = typed_fields(Fit, stored, "fit", posterior=_Outline)
-    outline: _Outline = fields.pop("posterior")
+def unpack_posterior(stored: Any, archive: Archive, columns: Sequence[Column]) -> Posterior:
+    outline: _Outline = typed(_Outline, stored, "the posterior")
     _check_outline(outline)
     check_domains(outline.domains, columns)
     prior = LeafPrior(outline.domains, outline.thesis)
@@ -130,10 +149,7 @@ def unpack_fit(stored: Any, archive: Archive, columns: Sequence[Column]) -> Fit:
         _read_draw(archive, f"draws/{index}", prior, *placed[scopes])
         for index, scopes in enumerate(outline.draws)
     ]
-    fit = Fit(Posterior(prior, draws, outline.shares), **fields)
-    n_draws = [chain.n_draws for chain in fit.chains]
-    require(sum(n_draws) == len(draws) and min(n_draws) >= 0, "the chains")
-    return fit
+    return Posterior(prior, draws, outline.shares)
 
 
 def _read_given(

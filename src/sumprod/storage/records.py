@@ -1,4 +1,8 @@
-"""Named tuples as JSON, and back again with the type of every field checked."""
+"""Named tuples as JSON, and back again with the type of every field checked.
+
+The names of a stored tuple's fields are part of the file format, but its own name and their order
+are not. A field that is added later needs a default, which older files then take.
+"""
 
 from functools import cache
 from types import NoneType, UnionType
@@ -58,8 +62,9 @@ def typed(kind: Any, stored: Any, part: str) -> Any:
     return [typed(member, item, part) for item in stored]
 
 
-def typed_fields(record: type, stored: Any, part: str, **stored_as: Any) -> dict[str, Any]:
+def typed_fields(record: Any, stored: Any, part: str, **stored_as: Any) -> dict[str, Any]:
     """Return the fields of a named tuple. `stored_as` gives some of them other annotations."""
     kinds = _fields(record) | stored_as
-    require(isinstance(stored, dict) and set(stored) == set(kinds), part)
-    return {name: typed(kind, stored[name], f"{part}.{name}") for name, kind in kinds.items()}
+    needed = kinds.keys() - record._field_defaults.keys()
+    require(isinstance(stored, dict) and needed <= stored.keys() <= kinds.keys(), part)
+    return {name: typed(kinds[name], field, f"{part}.{name}") for name, field in stored.items()}
