@@ -204,6 +204,11 @@ def test_values_a_rounding_error_off_their_grid_keep_their_mass(recorded):
         assert_allclose(draws, event[0, 0], rtol=1e-6)
 
 
+@every_kind
+def test_a_range_may_end_at_the_largest_float(kind):
+    assert_allclose(example(kind).log_probability(np.array([[-1e308, 1e308]])), 0, atol=1e-9)
+
+
 def test_a_run_of_ranges_shares_out_all_the_mass():
     leaves, cuts = example("tips"), [-np.inf, 0, 0.1, 0.7, 2.345, 9, np.inf]
     ranges = [np.array([[np.nextafter(a, b) if a > -np.inf else a, b]]) for a, b in pairwise(cuts)]

@@ -35,12 +35,14 @@ class Grid(NamedTuple):
         if self.step == int(self.step):
             return value
         # Dropping the last digits turns 39.100000000000001 into 39.1.
-        with np.errstate(over="ignore"):
-            clean = np.round(value, 6 - int(np.floor(np.log10(self.step))))
+        clean = np.round(value, 6 - int(np.floor(np.log10(self.step))))
         return np.where(abs(k) < 1e9, clean, value)
 
     def nearest(self, x: Any) -> FloatArray:
-        return self._value(np.rint((x - self.origin) / self.step)) if self.step else x
+        if not self.step:
+            return x
+        with np.errstate(over="ignore"):  # A value too far to count the steps to is infinite.
+            return self._value(np.rint((x - self.origin) / self.step))
 
     def play(self, x: Any) -> FloatArray:
         """Return how far off the grid single precision or a change of unit may put a value."""
