@@ -6,8 +6,10 @@ import numpy as np
 
 from sumprod.circuit.circuit import Circuit
 from sumprod.leaves.axis import Axis
-from sumprod.leaves.column import EVERYTHING
+from sumprod.leaves.column import EVERYTHING, ColumnLeaves
 from sumprod.leaves.domain import Domain
+from sumprod.leaves.number_leaves import NumberLeaves
+from sumprod.leaves.parametric import MOST_COUNT
 from sumprod.storage.records import require
 from sumprod.table.schema import MAX_LEVELS, Column
 
@@ -54,9 +56,16 @@ def _suits(axis: Axis, column: Column) -> bool:
 
 def require_computable(circuit: Circuit) -> None:
     """Numbers that are each in range can still overflow together."""
-    is_sound = all(
-        (abs(leaves.log_probability(EVERYTHING)) < _NORMALISED).all()
+    require(all(map(_is_computable, circuit.columns)), "the leaves")
+    require(np.isfinite(circuit.weights).all(), "the weights")
+
+
+def _is_computable(leaves: ColumnLeaves) -> bool:
+    parts = leaves.parts if isinstance(leaves, NumberLeaves) else ()
+    # Queries may list every count up to a leaf's mean.
+    reaches = [min(part.law.moments()[0].max(), part.greatest) for part in parts if part.is_count]
+    return bool(
+        max(reaches, default=0) <= 2 * MOST_COUNT
+        and (abs(leaves.log_probability(EVERYTHING)) < _NORMALISED).all()
         and all((factor.parameters < np.inf).all() for factor in leaves.factors)
-        for leaves in circuit.columns
     )
-    require(is_sound and np.isfinite(circuit.weights).all(), "the leaves")
