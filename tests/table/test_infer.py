@@ -118,6 +118,13 @@ def test_cells_that_spoil_a_column_are_named(cells, stray):
         column_of(cells)
 
 
+def test_units_and_twins_are_named():
+    with pytest.warns(SumprodWarning, match=r"a unit in its cells \('0.5 mm'"):
+        column_of([f"{n}.5 mm" for n in range(10)])
+    with pytest.warns(SumprodWarning, match="both '>50K' and '>50K.'"):
+        column_of([">50K", "<=50K", ">50K."])
+
+
 @pytest.mark.parametrize(
     ("cells", "declared", "kind", "levels"),
     [

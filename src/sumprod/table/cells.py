@@ -34,7 +34,7 @@ def distinct(array: Array) -> tuple[IntArray, list[Any]]:
     try:
         codes, cells = pd.factorize(array)
     except (TypeError, NotImplementedError):  # Lists and dicts cannot be hashed.
-        codes, cells = series_of(array).astype(object).map(str, na_action="ignore").factorize()
+        return distinct(series_of(array).astype(object).map(str, na_action="ignore").to_numpy())
     return codes, np.asarray(cells, dtype=object).tolist()
 
 

@@ -17,7 +17,7 @@ from sumprod.table.gaps import MEASUREMENT_GAPS
 from sumprod.table.levels import level_codes
 from sumprod.table.number_array import encode_numbers
 from sumprod.table.position import refuse_infinite, row_named, warn_once
-from sumprod.table.schema import Column, Schema, listing, name_key, suggest
+from sumprod.table.schema import Column, Schema, folded, listing, name_key, suggest
 from sumprod.table.text import SPELLING_KEY, Spelling, as_dates, as_numbers
 from sumprod.table.time_axis import to_seconds
 
@@ -62,10 +62,10 @@ def locate(frame: Frame, schema: Schema) -> list[Any]:
     positions = {name_key(name): position for position, name in enumerate(frame.names)}
     sources = [positions.get(name_key(column.name)) for column in schema.modelled]
     if None in sources:  # The name may be there in another letter case.
-        spare = {key.casefold(): at for key, at in positions.items() if key not in schema}
+        spare = {folded(key): at for key, at in positions.items() if key not in schema}
         for j, column in enumerate(schema.modelled):
             if sources[j] is None:
-                sources[j] = spare.pop(name_key(column.name).casefold(), None)
+                sources[j] = spare.pop(folded(name_key(column.name)), None)
     return sources
 
 

@@ -32,8 +32,11 @@ def for_text(column: pd.Series, as_days: bool) -> Prepared:
     """Spell each cell in a way that depends on no other; `as_days` leaves out 00:00:00."""
     column = _plain(column)
     if column.dtype.kind == "f":
-        if is_whole(column.to_numpy(dtype=np.float64, na_value=np.nan)):
+        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        if is_whole(values):
             return column, "{0}::BIGINT"
+        if not (np.floor(values) == values).any():
+            return column, "{0}"
         whole = f"{{0}} = floor({{0}}) AND abs({{0}}) < {EXACT_LIMIT}"
         return column, f"CASE WHEN {whole} THEN {{0}}::BIGINT::VARCHAR ELSE {{0}}::VARCHAR END"
     if column.dtype.kind == "M":
@@ -90,6 +93,8 @@ def writing(streaming: bool) -> Iterator[Any]:
 
     try:
         with database.connection(streaming) as connection:
+            # There is nothing to optimise, and trying takes half a minute on 20,000 columns.
+            connection.execute("PRAGMA disable_optimizer")
             yield connection
     except duckdb.IOException as error:
         raise OSError(str(error).splitlines()[0]) from None

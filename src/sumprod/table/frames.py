@@ -42,7 +42,7 @@ class Frame:
         return series_of(self.native[:, position])
 
     @cached_property
-    def _pandas_columns(self) -> list[pd.Series]:
+    def _pandas_columns(self) -> list[Any]:
         return [series for _, series in self.native.items()]  # `iloc` takes three times as long.
 
     def replaced(self, columns: Mapping[int, pd.Series]) -> Any:

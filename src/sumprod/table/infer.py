@@ -30,7 +30,7 @@ from sumprod.table.schema import (
     Name,
     Schema,
 )
-from sumprod.table.strays import warn_of_case_twins, warn_of_strays
+from sumprod.table.strays import warn_of_strays, warn_of_twins, warn_of_units
 from sumprod.table.text import AmbiguousError, Spelling, as_values
 
 
@@ -148,7 +148,7 @@ def _from_labels(column: Column, array: Array) -> Column:
     levels = list(counts)
     if len(levels) < 2:
         return replace(column, note="constant" if levels else "empty")
-    if array.dtype == object and not pd.api.types.is_scalar(array[pd.isna(array).argmin()]):
+    if array.dtype == object and not pd.api.types.is_scalar(array[np.argmin(pd.isna(array))]):
         return replace(column, note="nested values")
     is_ordered = column.dtype == "ordered" and len(array.categories) <= MAX_LEVELS
     reason = "" if is_ordered else why_text_is_set_aside(counts)
@@ -156,8 +156,9 @@ def _from_labels(column: Column, array: Array) -> Column:
         is_ordered = not reason and are_bands(levels)
         if not is_ordered:
             warn_of_strays(column.name, levels)
+            warn_of_units(column.name, levels)
         if not reason:
-            warn_of_case_twins(column.name, levels)
+            warn_of_twins(column.name, levels)
     if reason:
         return replace(column, note=reason)
     in_order = arranged(array, levels)

@@ -15,7 +15,7 @@ from sumprod.table.bands import band_of
 from sumprod.table.cells import Array, distinct
 from sumprod.table.gaps import GAPS, MEASUREMENT_GAPS, gaps_among
 from sumprod.table.numerals import EXACT_LIMIT, parse_number
-from sumprod.table.schema import Column, Level, plain_text
+from sumprod.table.schema import Column, Level, folded, plain_text
 from sumprod.table.text import TRUTHS
 
 _MAX_DIGITS = 40
@@ -118,7 +118,7 @@ def _meaning(level: Level, decimal: str) -> Hashable:
     if _is_digits(level) and len(level) < _MAX_DIGITS:
         return int(level)
     number = parse_number(level, decimal, codes=True)
-    return level.casefold() if math.isnan(number) else number
+    return folded(level) if math.isnan(number) else number
 
 
 def _is_digits(level: Level) -> bool:

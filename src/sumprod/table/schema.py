@@ -188,6 +188,11 @@ def plain_text(text: str) -> str:
     return text.strip()
 
 
+def folded(text: str) -> str:
+    """Return one spelling for "Male", "MALE", "male." and "ｍａｌｅ"."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
 def suggest(word: object, options: Iterable[object]) -> str:
     """Return a sentence that names the option nearest to `word`, or else the first few."""
     by_text = {str(option).lower(): option for option in options}

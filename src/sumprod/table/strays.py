@@ -1,5 +1,6 @@
 """Noticing levels that look like slips: a word among numbers, or "male" beside "Male"."""
 
+import re
 import warnings
 from collections.abc import Callable, Sequence
 
@@ -8,8 +9,11 @@ import numpy as np
 from sumprod.errors import SumprodWarning
 from sumprod.table.gaps import MEASUREMENT_GAPS
 from sumprod.table.numerals import is_number
-from sumprod.table.schema import Level, Name, listing
+from sumprod.table.schema import Level, Name, folded, listing
 from sumprod.table.text import PROBE_CELLS, as_dates, as_numbers, may_be_date
+
+_WITH_UNIT = re.compile(r"-?\d[\d.,]* ?([^\d\s.,]{1,12})")
+_FEWEST_MEASURED = 10  # Fewer, such as "36 months" and "60 months", do well as levels.
 
 
 def warn_of_strays(name: Name, levels: Sequence[Level]) -> None:
@@ -38,11 +42,26 @@ def warn_of_strays(name: Name, levels: Sequence[Level]) -> None:
         )
 
 
-def warn_of_case_twins(name: Name, levels: Sequence[Level]) -> None:
-    """Warn if two levels differ only in letter case. They stay two, as Aa and AA must."""
+def warn_of_units(name: Name, levels: Sequence[Level]) -> None:
+    """Warn if a column of text is one of numbers with a unit typed beside each."""
+    if len(levels) < _FEWEST_MEASURED:
+        return
+    matches = (_WITH_UNIT.fullmatch(str(level)) for level in levels[:PROBE_CELLS])
+    unit, *others = {match and match[1] for match in matches}
+    if unit and not others:
+        warnings.warn(
+            f"Column {name!r} has a unit in its cells ({levels[0]!r:.60}), so it is taken as text. "
+            "To model its numbers, move the unit to the header.",
+            SumprodWarning,
+            stacklevel=2,
+        )
+
+
+def warn_of_twins(name: Name, levels: Sequence[Level]) -> None:
+    """Warn if two levels differ only in case or the like. They stay two, as Aa and AA must."""
     seen: dict[str, str] = {}
     for text in (level for level in levels if isinstance(level, str)):
-        if (twin := seen.setdefault(text.casefold(), text)) != text:
+        if (twin := seen.setdefault(folded(text), text)) != text:
             warnings.warn(
                 f"Column {name!r} has both {twin!r:.60} and {text!r:.60}, which count as two "
                 "levels. Spell them alike, or declare the column a category if they differ.",

@@ -36,9 +36,7 @@ def typed_table(
     }
     if not (options.verbatim and separators):
         return pd.DataFrame(columns, copy=False)
-    texts = {
-        name: pd.array(np.where(pd.isna(columns[name]), None, raw[name]), TEXT) for name in raw
-    }
+    texts = {name: _as_spelled(raw[name], columns[name]) for name in raw}
     table = pd.DataFrame(texts, copy=False)
     table.attrs[SPELLING_KEY] = list(spelling)
     return table
@@ -58,6 +56,13 @@ def _typed(
     if found := as_values(name, codes, cells, spelling, missing):
         return blank(found[0], missing), found[1]
     return as_labels(codes, cells, gaps_among(cells) | missing), Spelling()
+
+
+def _as_spelled(raw: np.ndarray, typed: Array) -> Array:
+    """Return the raw text, with a gap wherever the typed column has one."""
+    texts = raw.copy()
+    texts[pd.isna(typed)] = None
+    return pd.array(texts, TEXT)
 
 
 def _text_levels(schema: Schema | None, name: Name) -> set[str]:
