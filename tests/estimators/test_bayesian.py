@@ -181,3 +181,10 @@ def test_common_counts_keep_their_frequencies_beside_a_long_tail(rng):
     model = BayesianSPN(effort=0.05, random_state=0).fit(pd.DataFrame({"nights": nights}))
     found = model.distribution("nights").pdf(np.arange(8))
     assert_allclose(found, np.bincount(nights)[:8] / len(nights), atol=0.005)
+
+
+def test_a_percentage_is_never_sampled_above_100(rng):
+    marks = (100 * rng.beta(5, 1.2, 400)).round(1)
+    model = BayesianSPN(effort=0.05, random_state=0).fit(pd.DataFrame({"pct": marks, "x": marks}))
+    greatest = model.sample(5000, random_state=0).max()
+    assert greatest["pct"] <= 100 < greatest["x"]

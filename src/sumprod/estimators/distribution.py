@@ -20,6 +20,8 @@ from sumprod.table.decode import decode_column, like
 from sumprod.table.encode import encode_value
 from sumprod.table.schema import Column
 
+_DURATION = Column("spread", "real", dtype="timedelta64[ns]")
+
 
 def _is_time(column: Column) -> bool:
     return column.kind == "datetime" or column.dtype.startswith("timedelta")
@@ -78,7 +80,7 @@ class Distribution:
         """Return the standard deviation; of dates, a duration."""
         spread = np.sqrt(self._moments()[1])
         if _is_time(self.column):
-            return self._shaped(pd.to_timedelta(spread, unit="s").round("us").to_numpy())
+            return self._shaped(decode_column(_DURATION, spread))
         return self._shaped(spread)
 
     def quantile(self, q: Any) -> Any:

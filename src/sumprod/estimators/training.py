@@ -15,8 +15,9 @@ from sumprod.leaves.domain import Domain, describe, find_domain, is_foreign, wil
 from sumprod.table.decode import decode_column
 from sumprod.table.frames import as_frame
 from sumprod.table.infer import infer_schema
-from sumprod.table.schema import Schema, listing
+from sumprod.table.schema import Column, Schema, listing
 
+_CELLS_A_TASK = 2**21
 MAX_TOTAL_WEIGHT = 1e9  # Beyond it the sampler's sums would no longer be exact.
 
 
@@ -47,15 +48,7 @@ def read_training(
         cells = np.hstack([cells, np.isnan(cells[:, flagged])])
     cells, weights = weighted(cells, sample_weight)
 
-    kinds = [(column.kind, len(column.levels)) for column in schema.modelled]
-    kinds += [("binary", 2)] * len(flagged)
-
-    def survey(part: slice) -> list[Domain]:
-        columns = zip(cells[:, part].T.copy(), kinds[part], strict=True)
-        return [find_domain(column, weights, *kind, plain) for column, kind in columns]
-
-    parts = split(len(kinds), int(np.clip(2**21 // len(cells), 1, 16)))
-    domains = [domain for found in map_blocks(survey, parts, workers) for domain in found]
+    domains = _find_domains(Coding(schema, flagged).columns, cells, weights, plain, workers)
     _report_wild(schema, domains, cells)
     notes = {
         column.name: describe(domain)
@@ -63,6 +56,19 @@ def read_training(
         if column.kind in ("integer", "real")
     }
     return Training(Coding(schema.with_notes(notes), flagged), cells, weights, domains)
+
+
+def _find_domains(
+    columns: Sequence[Column], cells: FloatArray, weights: FloatArray, plain: bool, workers: int
+) -> list[Domain]:
+    def survey(part: slice) -> list[Domain]:
+        return [
+            find_domain(values, weights, column.kind, len(column.levels), plain, column.ceiling)
+            for values, column in zip(cells[:, part].T.copy(), columns[part], strict=True)
+        ]
+
+    parts = split(len(columns), int(np.clip(_CELLS_A_TASK // len(cells), 1, 16)))
+    return [domain for found in map_blocks(survey, parts, workers) for domain in found]
 
 
 def _with_identifiers(schema: Schema, column_types: Any) -> Schema:

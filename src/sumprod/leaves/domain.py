@@ -37,14 +37,19 @@ class Domain(NamedTuple):
 
 
 def find_domain(
-    cells: FloatArray, weights: FloatArray, kind: str, n_levels: int, plain: bool = False
+    cells: FloatArray,
+    weights: FloatArray,
+    kind: str,
+    n_levels: int,
+    plain: bool = False,
+    ceiling: float | None = None,
 ) -> Domain:
     observed = ~np.isnan(cells)
     if not observed.all():
         cells, weights = cells[observed], weights[observed]
     if kind in ("binary", "category"):
         return Domain(np.bincount(cells.astype(np.intp), weights, n_levels).astype(float))
-    axis = survey(cells, kind, n_levels, plain)
+    axis = survey(cells, kind, n_levels, plain, ceiling)
     weights = weights * ~wild_cells(axis, cells)
     counts = np.bincount(atom_codes(axis.atoms, cells), weights, len(axis.atoms) + 1)
     return Domain(counts.astype(float), axis)

@@ -18,7 +18,8 @@ def find_point_masses(distinct: FloatArray, counts: IntArray, step: float) -> Bo
     n_rows = counts.sum()
     if len(counts) <= _FEW_VALUES and n_rows >= _SPIKE_ROWS * len(counts):
         return counts > 1
-    found = _spikes(counts)
+    spikes = _spikes(counts)
+    found = spikes.copy()
     common = counts >= max(_COMMON_ROWS, _LEAST_SHARE * n_rows)
     head = _commonest(common, counts)
     if counts[head].sum() >= _HEAD_SHARE * n_rows:  # a few values, and a long tail
@@ -26,7 +27,7 @@ def find_point_masses(distinct: FloatArray, counts: IntArray, step: float) -> Bo
     heaps = _heaps(distinct, counts, step, common)
     if counts[heaps].sum() >= _HEAPS_SHARE * n_rows:
         found |= heaps
-    return _commonest(found, counts)
+    return _commonest(found, counts + n_rows * spikes)  # Lone spikes come first.
 
 
 def _commonest(marked: BoolArray, counts: IntArray) -> BoolArray:

@@ -18,7 +18,13 @@ _BENDS = 3.0 ** np.arange(-8, 2)
 _DATE_RANGE = (-9.2e9, 9.2e9)  # seconds that every data frame library can hold
 
 
-def survey(values: FloatArray, kind: str, n_levels: int = 0, plain: bool = False) -> Axis:
+def survey(
+    values: FloatArray,
+    kind: str,
+    n_levels: int = 0,
+    plain: bool = False,
+    ceiling: float | None = None,
+) -> Axis:
     """Describe a column from its observed `values`; a `plain` axis has no warp and no spikes."""
     distinct, counts = np.unique(values if len(values) else [0.0], return_counts=True)
     if kind != "ordinal":
@@ -38,6 +44,7 @@ def survey(values: FloatArray, kind: str, n_levels: int = 0, plain: bool = False
         spikes = find_point_masses(distinct, counts, step)
         atoms, body = distinct[spikes], counts * ~spikes if (~spikes).sum() > 1 else counts
     lowest, highest = _find_bounds(distinct, counts, kind, n_levels, step, origin)
+    highest = min(highest, ceiling or np.inf)
     # A bound that lies a rounding error off the grid must not shut out its own cell.
     grid = Grid(step, origin, lowest, highest)
     first, last = grid.nearest(distinct[[0, -1]]).tolist()

@@ -83,7 +83,7 @@ class Conditional:
         return mean, variance
 
     def cdf(self, x: FloatArray) -> FloatArray:
-        below = self._map(lambda block, weights: self._numbers.tails(x[block], weights)[0], len(x))
+        below = self._map(lambda block, weights: self._numbers.cdf(x[block], weights), len(x))
         return np.minimum(below, 1)
 
     def quantiles(self, levels: FloatArray) -> FloatArray:

@@ -56,7 +56,7 @@ class Inverter:
                 np.clip(low + (high - low) * share, low + spacing, high - spacing)
             )
             level = levels[rows]
-            gap = self.leaves.tails(x, weights[rows])[0] - level
+            gap = self.leaves.cdf(x, weights[rows]) - level
             gap[abs(gap) < _TOLERANCE * np.minimum(level, 1 - level) + 1e-15] = 0
             side = (gap >= 0).astype(int)
             # Anderson and Björck's rule: shrink the gap of the end that stays, or it would stall.
