@@ -18,6 +18,7 @@ from sumprod.queries.conditional import Conditional
 from sumprod.queries.draws import mass_intervals, mean_intervals
 from sumprod.table.decode import decode_column, like
 from sumprod.table.encode import encode_value
+from sumprod.table.levels import plain_level
 from sumprod.table.schema import Column
 
 _DURATION = Column("spread", "real", dtype="timedelta64[ns]")
@@ -55,7 +56,7 @@ class Distribution:
             top = self.probabilities().nlargest(6)
             shown = ", ".join(f"{level} {p:.3f}" for level, p in top.items())
             return f"{head}: {shown}{', ...' if len(top) < len(self.column.levels) else ''}"
-        low, median, high = self.quantile([0.05, 0.5, 0.95])
+        low, median, high = map(plain_level, self.quantile([0.05, 0.5, 0.95]))
         return f"{head}: median {median}, 90% between {low} and {high}"
 
     def _shaped(self, by_row: np.ndarray) -> Any:
