@@ -6,6 +6,7 @@ from scipy.special import softmax
 from sumprod.fitting.epochs import train
 from sumprod.fitting.rows import training_rows
 from sumprod.fitting.schedule import Schedule
+from sumprod.fitting.stages import Stage
 from sumprod.fitting.statistics import expected_statistics
 from sumprod.queries import passes
 from sumprod.queries.evidence import Evidence
@@ -68,6 +69,14 @@ def test_stochastic_em_gains_more_in_an_epoch_and_ends_as_high(network, cells):
     }
     assert scores[256, 1] > scores["all", 1] + 0.02
     assert scores[256, 30] > scores["all", 30] - 0.03
+
+
+@pytest.mark.parametrize(("score", "n_epochs"), [(-5.0, 10), (-500.0, 5)])
+def test_the_usual_tolerance_grows_with_the_score(score, n_epochs):
+    """Epoch n gains 2⁻ⁿ. That is under 0.001 at the tenth, and under 0.01% of 500 at the fifth."""
+    trace = [(0, score - 0.5**n, np.nan) for n in range(20)]
+    stage = Stage("rows", Schedule(), lambda _: [], 1.0)
+    assert [stage.is_over(trace[: n + 1]) for n in range(20)].index(True) == n_epochs
 
 
 @one_shape

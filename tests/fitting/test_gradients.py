@@ -99,5 +99,5 @@ def test_ascent_ends_about_where_em_does(network, cells, rng, optimizer, paramet
         return passes.log_values(found.circuit(), Evidence(cells)).mean()
 
     start, best = final_score(max_iter=0), final_score()
-    reached = final_score(optimizer=optimizer, parameterisation=parameterisation, max_iter=400)
+    reached = final_score(optimizer=optimizer, parameterisation=parameterisation, max_iter=300)
     assert best - reached < 0.15 * (best - start)

@@ -25,7 +25,7 @@ from sumprod.storage.records import require, typed
 from sumprod.toolkit.regions import MAX_WIDTH
 
 # What the settings that are left at None stand for.
-USUAL_SCHEDULE = Schedule(batch_size=None, smoothing=0.1, tol=1e-3, validation_fraction=0.1)
+USUAL_SCHEDULE = Schedule(smoothing=0.1, validation_fraction=0.1)
 _MAY_BE_NONE = ("batch_size", "smoothing", "tol", "validation_fraction")
 
 

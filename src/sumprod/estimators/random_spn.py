@@ -25,7 +25,8 @@ class RandomSPN(NetworkModel):
         learning_rate: A constant step; for EM, a batch's share of the running statistics.
         parameterisation: How gradients move weights: "softmax", "simplex" or "unnormalised".
         smoothing: Usual rows added at every sum and leaf. None is 0.1; 0 is maximum likelihood.
-        tol: Stop when an epoch gains less than this a row. None is 0.001; 0 never stops.
+        tol: Stop when an epoch gains less than this a row; 0 never stops. None is 0.001, or 0.01%
+            of the score if that is more.
         validation_fraction: The share of rows held out to find the best epoch. None is 0.1.
         block_rows: A table with more rows is fitted so many at a time. None chooses.
         column_types: A kind for every column, or a dict of kinds by column.

@@ -69,7 +69,7 @@ def train(
         stage = _block_stage(schedule, blocks)
         end = stage.run(start, workers, lambda part: advance(part * (1 - share)), journal)
     elif held_out and end.trace:
-        every = Rows(*map(np.concatenate, zip(rows, held_out, strict=True)))
+        every = Rows._make(map(np.concatenate, zip(rows, held_out, strict=True)))
         stage = stage._replace(total_weight=every.weights().sum())
         return _last_epoch(stage, end, shuffled(every, rng), workers)
     return end.trained(end.best)

@@ -15,6 +15,7 @@ _USUAL_RATES = {"em": 0.5, "adam": 0.1, "gradient": 0.1}
 _EPOCHS_TO_HALVE_RATE = 8
 # The usual rate suits a logarithm, and is about this many times too much for a weight itself.
 _CAUTION_ON_SIMPLEX = {"adam": 30.0, "gradient": 5.0}
+_USUAL_TOL, _USUAL_RELATIVE_TOL = 1e-3, 1e-4
 _USUAL_BATCHES = 16  # an epoch
 _SMALLEST_BATCH, _LARGEST_BATCH = 128, 4096
 _LARGEST_FULL_BATCH = 1024  # A table of no more rows is one batch.
@@ -30,7 +31,7 @@ class Schedule(NamedTuple):
     learning_rate: float | None = None
     parameterisation: str = "softmax"
     smoothing: float = 0.1
-    tol: float = 1e-3
+    tol: float | None = None
     validation_fraction: float = 0.0
 
     def checked(self) -> "Schedule":
@@ -43,7 +44,8 @@ class Schedule(NamedTuple):
             most = 1 if self.optimizer == "em" else 1e3
             require_number("learning_rate", self.learning_rate, 1e-12, most)
         require_number("smoothing", self.smoothing, 0, 1e9)
-        require_number("tol", self.tol, 0, 1e9)
+        if self.tol is not None:
+            require_number("tol", self.tol, 0, 1e9)
         require_number("validation_fraction", self.validation_fraction, 0, 0.5)
         return self
 
@@ -66,6 +68,10 @@ class Schedule(NamedTuple):
         if self.optimizer == "em" and not stochastic:
             return 1.0
         return usual / (1 + epoch / _EPOCHS_TO_HALVE_RATE) if stochastic else usual
+
+    def least_gain(self, score: float) -> float:
+        """Return what an epoch must gain a row. The rows of a wide table score hundreds of nats."""
+        return max(_USUAL_TOL, _USUAL_RELATIVE_TOL * abs(score)) if self.tol is None else self.tol
 
     def start(self, network: Network) -> Optimizer:
         imagined = imagined_rows(network, self.smoothing)

@@ -96,7 +96,7 @@ class Stage(NamedTuple):
             state, best = (_recalled(start, entry, name) for name in ("state", "best"))
             now = Position(state, best, **entry.facts)
         try:
-            while not self._is_over(now.trace):
+            while not self.is_over(now.trace):
                 epoch = len(now.trace)
                 if not now.n_batches:
                     prior = log_prior(now.state.normalised(), now.state.imagined)
@@ -134,11 +134,11 @@ class Stage(NamedTuple):
         trace = [*now.trace, (score, score + now.log_prior / self.total_weight, held_out)]
         return Position(now.state, now.best if has_fallen else now.state, trace)
 
-    def _is_over(self, trace: Sequence[Sequence[float]]) -> bool:
+    def is_over(self, trace: Sequence[Sequence[float]]) -> bool:
         if len(trace) >= self.schedule.max_iter:
             return True
-        if not self.schedule.tol or len(trace) <= self.patience:
+        if self.schedule.tol == 0 or len(trace) <= self.patience:
             return False
         scores = [row[_HELD_OUT if self.held_out else _OBJECTIVE] for row in trace]
         gain = max(scores[-self.patience :]) - max(scores[: -self.patience])
-        return gain < self.schedule.tol * self.patience
+        return gain < self.schedule.least_gain(max(scores)) * self.patience
