@@ -7,10 +7,12 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from sumprod.arrays import BoolArray, FloatArray, IntArray
+from sumprod.engine.blocks import split
 from sumprod.engine.compiling import entry, step
 
 MOST_BINS = 16
 _MOST_RANKS = 2048
+_COLUMNS_A_BLOCK = 32
 
 
 class Ranks(NamedTuple):
@@ -31,15 +33,22 @@ class Bins(NamedTuple):
 
 
 def ranked(cells: FloatArray, ordered: BoolArray) -> Ranks:
-    """A number with over `_MOST_RANKS` values is ranked by quantile."""
-    codes = np.ascontiguousarray(np.fmax(np.where(ordered, -1, cells), -1).astype(np.int16).T)
-    for column in np.flatnonzero(ordered).tolist():
-        seen = ~np.isnan(cells[:, column])
-        _, index, counts = np.unique(cells[seen, column], return_inverse=True, return_counts=True)
-        if len(counts) > _MOST_RANKS:
-            index = ((counts.cumsum() - counts / 2) * _MOST_RANKS / len(index))[index]
-        codes[column, seen] = index
+    codes = np.empty(cells.shape[::-1], np.int16)
+    for block in split(len(ordered), _COLUMNS_A_BLOCK):
+        columns = cells[:, block].T.copy()
+        for own in np.flatnonzero(ordered[block]).tolist():
+            seen = ~np.isnan(columns[own])
+            columns[own, seen] = _ranks(columns[own, seen])
+        codes[block] = np.fmax(columns, -1)
     return Ranks(codes, ordered, int(codes.max()) + 1)
+
+
+def _ranks(values: FloatArray) -> FloatArray | IntArray:
+    """Rank the distinct values; by quantile if there are too many."""
+    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(counts) <= _MOST_RANKS:
+        return index
+    return np.floor((counts.cumsum() - counts / 2) * _MOST_RANKS / len(values))[index]
 
 
 def binned(

@@ -11,6 +11,7 @@ from sumprod.engine.streams import Stream, new_stream, restart, uniform
 from sumprod.learnspn.boundary import fill_direction
 from sumprod.learnspn.sparse import Features, project_row, tally
 
+_POWER, _LLOYD, _EM = range(3)  # the methods, in turn
 _POWER_STEPS = 3
 _LLOYD_AND_EM_STEPS = {"em": (3, 8), "k-means": (20, 0)}
 CLUSTERINGS = tuple(_LLOYD_AND_EM_STEPS)
@@ -58,21 +59,17 @@ def _halve(
     for row in range(len(split.share)):
         split.share[row] = uniform(stream)
         total += split.weights[row]
-    for _ in range(_POWER_STEPS):
-        if not _fill_odds(features, split, total, False):
-            return
-        _power_step(split, total)
-    for turn in range(n_lloyd):
-        if not _fill_odds(features, split, total, False):
-            return
-        cut = 0.0 if turn else _odds_moments(split, total)[0]
-        if _reassign(split, cut, False) < _SETTLED * total and turn:
-            break
-    for _ in range(n_em):
-        if not _fill_odds(features, split, total, True):
-            return
-        if _reassign(split, 0.0, True) < _SETTLED * total:
-            break
+    for method, n_steps in enumerate((_POWER_STEPS, n_lloyd, n_em)):
+        for turn in range(n_steps):
+            if not _fill_odds(features, split, total, method == _EM):
+                return
+            if method == _POWER:
+                _power_step(split, total)
+                continue
+            is_first_cut = method == _LLOYD and turn == 0
+            cut = _odds_moments(split, total)[0] if is_first_cut else 0.0
+            if _reassign(split, cut, method == _EM) < _SETTLED * total and not is_first_cut:
+                break
     for row in range(len(split.share)):
         split.share[row] = split.share[row] > 0.5
     _tally_second(features, split)

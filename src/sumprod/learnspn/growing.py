@@ -44,7 +44,8 @@ class Grower:
         self._x = np.array(self.rows.cells.mT, order="C").reshape(-1, len(families.form))
         self._weights = self.rows.weights().ravel()[: len(source)]
         ordered = np.array([domain.axis is not None for domain in families.domains])
-        self._ranks, scope = ranked(cells[source], ordered), whole_scope(families)
+        ranks, scope = ranked(cells, ordered), whole_scope(families)
+        self._ranks = ranks._replace(codes=ranks.codes.take(source, axis=1))
         # Slices of n rows have about 2 / n of the parameters that a leaf for every cell would.
         affordable = 2 * len(source) * len(scope.usual) / _USUAL_PARAMETERS
         self._fewest_distinct = 2 if settings.min_rows else max(2, affordable)
