@@ -1,10 +1,12 @@
 """Damaged files of networks, and of posteriors on a given structure."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import sumprod
-from sumprod import SPN, BayesianSPN, SumprodError
+from sumprod import SPN, BayesianSPN, RandomSPN, SumprodError
 from tests.toolkit.examples import every_family
 
 
@@ -60,6 +62,22 @@ def test_broken_layers_are_refused(forge, folder, rows):
     assert np.isfinite(sumprod.load(forge(lambda *_: None)).score(rows))
     for edit in LAYER_FAULTS.values():
         assert_refused(forge(lambda _, arrays, edit=edit: edit(arrays, folder)))
+
+
+@pytest.mark.parametrize("folder", ["wide"])
+def test_widths_that_the_file_has_no_numbers_for_cost_no_memory(forge, saved, rows):
+    RandomSPN(n_sums=2, n_leaves=2, max_iter=0, random_state=0).fit(rows).save(saved)
+
+    def widen(_, arrays):
+        arrays["network/width"][:-1] = 100  # 16 million weights
+
+    path = forge(widen)
+    tracemalloc.start()
+    try:
+        assert_refused(path)
+        assert tracemalloc.get_traced_memory()[1] < 2e7
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(

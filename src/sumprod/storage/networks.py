@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumprod.engine.layout import CODE
-from sumprod.fitting.network import Network, blank_network
+from sumprod.fitting.network import MAX_PARAMETERS, Network, blank_network
+from sumprod.fitting.scaffold import place
 from sumprod.leaves.domain import Domain
 from sumprod.leaves.parametric import MOST_COUNT, Choice, Parametric, usual_choice
 from sumprod.storage.archive import Archive
@@ -41,11 +42,17 @@ def unpack_network(
     check_domains(domains, columns)
     require(len(choices) == len(domains) and all(map(_suits, choices, domains)), "the families")
     families = Parametric(domains, choices, exact)
-    blank = blank_network(*read_layers(archive, folder, sizes, len(columns)), families)
+    scaffold, scopes = read_layers(archive, folder, sizes, len(columns))
 
-    weights = archive.floats(f"{folder}/weights", len(blank.weights), 0, 1 + 1e-9)
-    require((abs(blank.scaffold.sums.totals(weights) - 1) < 1e-9).all(), f"the sums of {folder}")
-    parameters = archive.floats(f"{folder}/parameters", blank.parameters.size, -np.inf, _FURTHEST)
+    # The file must hold these numbers before anything of their size is allocated.
+    n_weights = int(scaffold.layers.weight_start[-1])
+    n_parameters = scaffold.n_leaves * int(place(scaffold, families, scopes).group_start[-1])
+    require(n_weights + n_parameters <= MAX_PARAMETERS, f"the size of {folder}")
+    weights = archive.floats(f"{folder}/weights", n_weights, 0, 1 + 1e-9)
+    parameters = archive.floats(f"{folder}/parameters", n_parameters, -np.inf, _FURTHEST)
+    require((abs(scaffold.sums.totals(weights) - 1) < 1e-9).all(), f"the sums of {folder}")
+
+    blank = blank_network(scaffold, scopes, families)
     network = blank._replace(weights=weights, parameters=parameters.reshape(blank.parameters.shape))
     padding_is_out = (network.parameters == -np.inf)[blank.parameters == -np.inf].all()
     require(padding_is_out and _has_proper_leaves(network), f"the leaves of {folder}")
