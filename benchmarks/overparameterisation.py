@@ -40,6 +40,12 @@ def learning_curves(table: np.ndarray, n_seeds: int, n_steps: int, settings: dic
     return np.array([[curve(root, depth) for root in roots] for depth in DEPTHS])
 
 
+def describe_lead(name: str, curves: np.ndarray) -> str:
+    shallow, *_, deepest = curves.mean(axis=1)
+    lead, gain = (deepest - shallow).max(), shallow[-1] - shallow[0]
+    return f"On {name} its mean lead peaks at {lead:.2f} nats, of {gain:.1f} that training gains."
+
+
 def draw(curves: dict[str, np.ndarray], path: Path) -> None:
     from matplotlib.figure import Figure
 
@@ -82,7 +88,10 @@ def main() -> None:
         n_ahead += (found[-1, :, -1] > found[0, :, -1]).sum()
     if options.figure:
         draw(curves, options.figure)
-    print_summary(f"The deepest ends ahead in {n_ahead} of {options.seeds * len(curves)} runs.")
+    print_summary(
+        f"The deepest ends ahead in {n_ahead} of {options.seeds * len(curves)} runs.",
+        *(describe_lead(name, own) for name, own in curves.items()),
+    )
 
 
 if __name__ == "__main__":
