@@ -14,9 +14,9 @@ from scipy.special import gammaln, poch
 
 from sumprod.engine.layout import BINARY, QUADRATIC
 from sumprod.leaves.family import take
+from sumprod.nonparametric.columns import column_keys
 from sumprod.nonparametric.gibbs.arrays import DEEPEST, Concentrations
 from sumprod.nonparametric.state import empty_state
-from sumprod.nonparametric.thawing import column_keys
 
 
 def concentrations(groups, products, leaves):

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sumprod.leaves.domain import Domain, find_domain
+from sumprod.nonparametric import layout
 from sumprod.nonparametric.chain import Chain
 from sumprod.nonparametric.concentrations import prior_means
 from sumprod.nonparametric.gibbs.arrays import NONE
@@ -47,7 +48,10 @@ def test_gains_too_large_for_a_float_equal_the_circuits(flat, rng):
 
 
 @pytest.mark.parametrize("known_variance", [False, True])
-def test_gains_with_point_masses_gaps_and_learned_priors_equal_the_circuits(known_variance, rng):
+def test_gains_with_point_masses_gaps_and_learned_priors_equal_the_circuits(
+    known_variance, rng, monkeypatch
+):
+    monkeypatch.setattr(layout, "_WIDEST", 3)
     table = rng.normal(size=(90, 3)) + rng.choice([-2, 2], (90, 1))
     table[rng.random(table.shape) < [0.4, 0, 0]] = 0.5
     table[-4:, 0], table[-3, 1] = [0.5, np.nan, 1.2, 0.5], np.nan
@@ -84,6 +88,18 @@ def test_parameter_draws_average_to_the_predictive(flat, known_variance, rng):
     assert (values.std(axis=0) > 0.1 * values.mean(axis=0)).all()
 
 
+def test_sums_with_one_scope_share_layers(rng):
+    cells = 1.0 * (rng.random((60, 3)) < 0.5)
+    chain = new_chain(TreePrior([Domain(np.ones(2))] * 3, False, False), cells, False, rng)
+    chain.state.concentrations.products[0] = 1e6
+    seat(chain, range(60))
+    assert len(layout.lay_out(chain.state).layers.kind) < chain.state.n_nodes / 5
+
+
+def n_bytes(part):
+    return sum(map(n_bytes, part)) if isinstance(part, tuple) else np.asarray(part).nbytes
+
+
 def test_memory_follows_the_occupied_nodes(rng):
     """The root has 2⁹⁹ - 1 group nodes."""
     cells = np.repeat(1.0 * (rng.random((2, 100)) < 0.5), 20, axis=0)
@@ -93,8 +109,7 @@ def test_memory_follows_the_occupied_nodes(rng):
         given = type(chain.means)(*(np.full_like(mean, concentration) for mean in chain.means))
         chain.state = chain.state._replace(concentrations=given)
         seat(chain, [*range(40)] * 2)
-        tree = thaw(chain.state, chain.prior)
-        return chain.state.n_nodes, sum(np.asarray(x).nbytes for part in tree for x in part)
+        return chain.state.n_nodes, n_bytes(thaw(chain.state, chain.prior))
 
     (many, large), (few, small) = size(1e40), size(1e-6)
     assert many == 40 * (4 * 100 - 3) + 1

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sumprod import InfiniteGMM, InfiniteSPT, SumprodError
-from sumprod.nonparametric import chain, settings
+from sumprod.nonparametric import chain, fit, settings
 from tests import planted
 
 BRIEF = {"n_chains": 1, "n_sweeps": 6, "n_draws": 2, "random_state": 0, "n_jobs": 1}
@@ -134,8 +134,23 @@ def test_a_tree_past_its_limit_is_refused(rng, monkeypatch):
         InfiniteSPT(concentration=1000, **BRIEF).fit(blobs(rng, 60))
 
 
-@pytest.mark.parametrize("visits", [1e4, 1e7, 1e9])
-def test_automatic_settings_keep_to_the_budget(visits):
-    plan = InfiniteSPT()._settings().plan(visits, 1000)
-    assert plan.n_chains * plan.n_sweeps * visits <= settings._VISITS
-    assert 0 < plan.n_draws <= plan.n_sweeps - plan.burn_in
+def test_automatic_settings_keep_to_the_budget_though_trees_grow(rng, monkeypatch):
+    chains = []
+
+    def draw_trees(own, *arguments, right=fit._draw_trees):
+        chains.extend(own)
+        return right(own, *arguments)
+
+    monkeypatch.setattr(fit, "_draw_trees", draw_trees)
+    given = BRIEF | {"n_sweeps": None, "n_draws": None, "concentration": 5.0}
+    model = InfiniteSPT(effort=0.03, **given).fit(rng.normal(size=(500, 5)))
+    assert len(model.traces_) > 2 and len(model.draws_) == 1
+    assert 0.7 < chains[0].work / (0.03 * settings._WORK) < 1.2
+
+
+@pytest.mark.parametrize(("burn_in", "n_draws"), [(None, 7), (0, 12), (9, None), (9, 3)])
+def test_given_counts_are_kept_to(burn_in, n_draws, rng):
+    given = BRIEF | {"n_sweeps": 12, "burn_in": burn_in, "n_draws": n_draws}
+    model = InfiniteGMM(**given).fit(blobs(rng, 20))
+    assert len(model.traces_) == 12
+    assert model.draws_["concentration"].nunique() == len(model.draws_) == (n_draws or 3)

@@ -61,7 +61,8 @@ class _InfiniteModel(DensityModel):
         self.progress = progress
 
     def _settings(self) -> Settings:
-        return Settings(self._flat, *(getattr(self, x) for x in Settings._fields[1:])).checked()
+        given = {name: getattr(self, name) for name in Settings._fields if name != "flat"}
+        return Settings(self._flat, **given).checked()
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from a table as it is. A weight must be a whole number: the copies of its row."""
@@ -112,7 +113,8 @@ class _InfiniteModel(DensityModel):
         self, cells: FloatArray, fitted: bool | None, runner: Runner
     ) -> FloatArray:
         if fitted is None:
-            fitted = 0 != self._fit.fingerprint == fingerprint(cells, np.ones(1))
+            known = self._fit.fingerprint
+            fitted = known != 0 and known == fingerprint(cells, np.ones(1))
         if fitted and len(cells) > 1:
             return held_out_scores(self._fit.posterior.prior, cells, self._settings(), runner)
         return super()._unflattered_scores(cells, fitted, runner)

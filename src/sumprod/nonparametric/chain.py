@@ -4,8 +4,9 @@ Long steps are generators, which pause now and then so that progress shows and C
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray, IntArray
@@ -19,9 +20,10 @@ from sumprod.nonparametric.guide import UNGUIDED
 from sumprod.nonparametric.prior import TreePrior
 from sumprod.nonparametric.state import MAX_NODES, State
 from sumprod.nonparametric.thawing import freeze, thaw
+from sumprod.nonparametric.work import round_work, row_work, sweeps_a_round
 
-_VISITS_A_CALL = 2**27  # a few tenths of a second
-_VISITS_A_SEAT = 100  # Moving a row in one column takes as long as visiting so many nodes.
+_WORK_A_CALL = 2e8
+_FEWEST_ROWS_A_CALL = 64
 
 
 @dataclass(eq=False)
@@ -32,11 +34,19 @@ class Chain:
     seats: IntArray  # (n_rows, n_columns) int32
     state: State
     rng: Generator
+    work: float = 0.0  # spent so far
+    trace: list[float] = field(default_factory=list)  # each sweep's mean log-gain
 
-    @property
-    def visits_a_row(self) -> int:
-        """The cost of one row's step."""
-        return self.state.n_nodes + _VISITS_A_SEAT * self.seats.shape[1]
+    def sweep(self, n_sweeps: int) -> Iterator[float]:
+        """Sweep the rows in rounds, drawing the priors after each; yield the shares done."""
+        n_rows, stop = len(self.seats), len(self.trace) + n_sweeps
+        while (swept := len(self.trace)) < stop:
+            in_round = min(sweeps_a_round(n_rows), max(swept, 1), stop - swept)
+            log_gains = np.empty(in_round * n_rows)
+            for done in self.seat(np.tile(self.rng.permutation(n_rows), in_round), log_gains):
+                yield done / n_rows / n_sweeps
+            self.resample_priors()
+            self.trace += log_gains.reshape(in_round, n_rows).mean(axis=1).tolist()
 
     def seat(
         self, rows: IntArray, log_gains: FloatArray, guide: IntArray = UNGUIDED
@@ -48,11 +58,13 @@ class Chain:
         done, stream = 0, new_stream()
         while done < len(rows):
             tree, has_room = thaw(self.state, self.prior), True
+            work = row_work(self.state, self.prior)
             while has_room and done < len(rows):
-                some = rows[done : done + max(_VISITS_A_CALL // self.visits_a_row, 64)]
+                some = rows[done : done + max(int(_WORK_A_CALL / work), _FEWEST_ROWS_A_CALL)]
                 draws = (guide, stream, new_key(self.rng))
                 seated = seat_rows(tree, self.cells, self.seats, some, *draws, log_gains[done:])
                 done, has_room = done + seated, seated == len(some)
+                self.work += seated * work
                 yield seated
             self.state = freeze(tree, self.prior, self.state.log_tuning, self.seats)
             if self.state.bulk > MAX_NODES:
@@ -70,3 +82,4 @@ class Chain:
             tuning = sample_tuning(prior, state.members(prior), blocks, state.log_tuning, rng)
             state = state._replace(log_tuning=tuning)
         self.state = state
+        self.work += round_work(state)

@@ -32,9 +32,7 @@ def sample_concentrations(state: State, means: Concentrations, rng: Generator) -
     # A Dirichlet over G groups is a restaurant whose tables each serve one group, chosen evenly.
     n_splits = groups.n_splits[groups.parent]
     share = old.groups[level[groups.parent]] / n_splits
-    later_rows = np.where((n_splits > 1) & (n_splits < _MOST_SPLITS), groups.rows - 1, 0).astype(
-        int
-    )
+    later_rows = np.where((n_splits > 1) & (n_splits < _MOST_SPLITS), groups.rows - 1, 0)
     group = np.repeat(np.arange(len(share)), later_rows)
     seated = ranges(np.ones_like(later_rows), later_rows)
     again = group[rng.random(len(group)) * (seated + share[group]) < share[group]]
@@ -55,7 +53,7 @@ def _sample(
     old: FloatArray,
     means: FloatArray,
     owner: IntArray,
-    rows: FloatArray | IntArray,
+    rows: IntArray,
     tables: IntArray,
     rng: Generator,
 ) -> FloatArray:

@@ -9,22 +9,23 @@ from numpy.random import Generator
 from sumprod.arrays import FloatArray
 from sumprod.engine.blocks import map_blocks
 from sumprod.errors import SumprodError
-from sumprod.fitting.affinity import measure_affinity
+from sumprod.fitting.affinity import Affinity, measure_affinity
 from sumprod.fitting.rows import SUBSAMPLE_ROWS, fingerprint
 from sumprod.nonparametric.chain import Chain
 from sumprod.nonparametric.concentrations import prior_means
 from sumprod.nonparametric.gibbs.arrays import NONE, Concentrations
 from sumprod.nonparametric.guide import UNGUIDED, column_paths
+from sumprod.nonparametric.planning import count_chains, plan_draws, require_room
 from sumprod.nonparametric.posterior import Posterior
 from sumprod.nonparametric.prior import TreePrior
-from sumprod.nonparametric.settings import Plan, Settings, require_room
+from sumprod.nonparametric.settings import Settings
 from sumprod.nonparametric.start import seat_all
 from sumprod.nonparametric.state import State, empty_state
 from sumprod.queries.rows import Runner
 
 MAX_CELLS = 10**7
-_STEPS_A_ROUND = 2000  # of rows between draws of the priors, which cost about a thousand
-_FIRST_SHARE = 0.1  # of the progress bar, for the tree from which the rest is planned
+_SCOUT_SHARE, _SEATING_SHARE = 0.1, 0.2  # of the progress bar: the first chain's, and the others'
+_FEWEST_PLANS = 8  # Trees grow as they burn in, so the plan is renewed at least so often.
 
 
 class Fit(NamedTuple):
@@ -58,57 +59,68 @@ def fit_trees(
     runner: Runner,
 ) -> Fit:
     table = repeated_rows(cells, weights)
-    n_rows, n_columns = table.shape
-    variables = np.empty((n_rows, len(prior.form)))
-    for column, first in enumerate(prior.first_variable[:-1]):
-        for variable, values in enumerate(prior.encode(column, table[:, column], rng), first):
-            variables[:, variable] = values
+    variables = np.column_stack([v for j, x in enumerate(table.T) for v in prior.encode(j, x, rng)])
+    affinity = _affinity(prior, table, settings, rng, runner)
 
-    affinity = None
-    if settings.first_scopes == "data" and n_columns > 2 and not settings.flat:
-        sample = table[rng.permutation(n_rows)[:SUBSAMPLE_ROWS]]
-        ordered = [domain.axis is not None for domain in prior.domains]
-        affinity = measure_affinity(sample, np.ones(len(sample)), ordered, runner.workers)
-    means, fixed = prior_means(n_columns, settings.flat), settings.concentration
-    first_values = Concentrations(*((mean > 0) * fixed for mean in means)) if fixed else means
+    scout = _empty_chain(prior, variables, settings, rng)
+    _seat([scout], affinity, settings, runner.share(_SCOUT_SHARE))
+    n_others = count_chains(settings, scout) - 1
+    others = [_empty_chain(prior, variables, settings, rng) for _ in range(n_others)]
+    _seat(others, affinity, settings, runner.share(_SEATING_SHARE))
 
-    def new_chain(own: Generator) -> tuple[Chain, Iterator[float]]:
-        seats, state = np.full(table.shape, NONE, np.int32), empty_state(prior, first_values)
-        chain = Chain(prior, None if fixed else means, variables, seats, state, own)
-        guide = column_paths(affinity, own) if affinity else UNGUIDED
-        return chain, seat_all(chain, guide, settings.budget)
-
-    scout, seating = new_chain(rng.spawn(1)[0])
-    _run([seating], runner.share(_FIRST_SHARE))
-    plan = settings.plan(n_rows * scout.visits_a_row, scout.state.bulk)
-    others = [new_chain(own) for own in rng.spawn(plan.n_chains - 1)]
-    seating_share = (1 - _FIRST_SHARE) * 3 / (3 + plan.n_sweeps) * bool(others)
-    _run([seating for _, seating in others], runner.share(seating_share))
-
-    chains, traces = [scout, *(chain for chain, _ in others)], np.empty(plan[:2])
-    kept: list[list[State]] = [[] for _ in chains]
-    jobs = [_sweeps(*own, plan) for own in zip(chains, traces, kept, strict=True)]
-    _run(jobs, runner.share(1 - _FIRST_SHARE - seating_share))
-    draws = [draw for own in kept for draw in own]
+    chains, share = [scout, *others], 1 - _SCOUT_SHARE - _SEATING_SHARE * bool(others)
+    draws = _draw_trees(chains, settings, runner.share(share))
     require_room(len(draws), sum(draw.bulk for draw in draws))
+    traces = np.array([chain.trace for chain in chains])
     return Fit(Posterior(prior, draws), traces, fingerprint(cells, weights))
 
 
-def _sweeps(chain: Chain, trace: FloatArray, kept: list[State], plan: Plan) -> Iterator[float]:
-    """Fill the trace and keep evenly spaced states, yielding the shares of the work done."""
-    n_rows, swept = len(chain.seats), 0
-    spacing = (plan.n_sweeps - plan.burn_in) / plan.n_draws
-    for draw in range(1, plan.n_draws + 1):
-        stop = plan.burn_in + int(draw * spacing + 1e-6)
-        while swept < stop:
-            n_sweeps = min(max(_STEPS_A_ROUND // n_rows, 1), max(swept, 1), stop - swept)
-            log_gains = np.empty(n_sweeps * n_rows)
-            for done in chain.seat(np.tile(chain.rng.permutation(n_rows), n_sweeps), log_gains):
-                yield done / n_rows / plan.n_sweeps
-            chain.resample_priors()
-            trace[swept : swept + n_sweeps] = log_gains.reshape(n_sweeps, n_rows).mean(axis=1)
-            swept += n_sweeps
-        kept.append(chain.state)
+def _affinity(
+    prior: TreePrior, table: FloatArray, settings: Settings, rng: Generator, runner: Runner
+) -> Affinity | None:
+    """Return how the columns go together, if that is to guide the first tree's splits."""
+    if settings.first_scopes == "random" or table.shape[1] < 3 or settings.flat:
+        return None
+    sample = table[rng.permutation(len(table))[:SUBSAMPLE_ROWS]]
+    ordered = [domain.axis is not None for domain in prior.domains]
+    return measure_affinity(sample, np.ones(len(sample)), ordered, runner.workers)
+
+
+def _empty_chain(
+    prior: TreePrior, variables: FloatArray, settings: Settings, rng: Generator
+) -> Chain:
+    means, fixed = prior_means(len(prior.domains), settings.flat), settings.concentration
+    first = Concentrations(*((mean > 0) * fixed for mean in means)) if fixed else means
+    seats = np.full((len(variables), len(prior.domains)), NONE, np.int32)
+    state = empty_state(prior, first)
+    return Chain(prior, None if fixed else means, variables, seats, state, rng.spawn(1)[0])
+
+
+def _seat(
+    chains: Sequence[Chain], affinity: Affinity | None, settings: Settings, runner: Runner
+) -> None:
+    guides = [column_paths(affinity, chain.rng) if affinity else UNGUIDED for chain in chains]
+    _run([seat_all(*pair, settings.budget) for pair in zip(chains, guides, strict=True)], runner)
+
+
+def _draw_trees(chains: Sequence[Chain], settings: Settings, runner: Runner) -> list[State]:
+    """Sweep the chains in step, and return the trees kept, one chain's after another's."""
+    kept: list[list[State]] = []
+    stops, swept, share_left = plan_draws(settings, chains), 0, 1.0
+    while stops:
+        n_sweeps = stops[0] - swept
+        if not kept:
+            n_sweeps = min(n_sweeps, max(stops[0] // _FEWEST_PLANS, 1))
+        share = share_left * n_sweeps / max(stops[-1] - swept, 1)
+        _run([chain.sweep(n_sweeps) for chain in chains], runner.share(share))
+        swept, share_left = swept + n_sweeps, share_left - share
+        if swept == stops[0]:
+            kept.append([chain.state for chain in chains])
+            stops = stops[1:]
+        elif not kept:
+            stops = plan_draws(settings, chains)
+    runner.advance(share_left)
+    return [state for own in zip(*kept, strict=True) for state in own]
 
 
 def _run(jobs: Sequence[Iterator[float]], runner: Runner) -> None:

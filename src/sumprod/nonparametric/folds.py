@@ -15,6 +15,7 @@ from sumprod.queries.evidence import Evidence
 from sumprod.queries.rows import Runner, score
 
 _N_FOLDS = 5
+_EFFORT_SHARE = 0.5  # of the model's own, for all the folds together
 
 
 def held_out_scores(
@@ -22,7 +23,7 @@ def held_out_scores(
 ) -> FloatArray:
     rng, n_folds, scores = np.random.default_rng(0), min(_N_FOLDS, len(cells)), np.empty(len(cells))
     shorter = settings._replace(
-        effort=settings.effort / n_folds,
+        effort=settings.effort * _EFFORT_SHARE / n_folds,
         n_chains=None,
         n_sweeps=settings.n_sweeps and max(settings.n_sweeps // n_folds, 1),
         burn_in=None,

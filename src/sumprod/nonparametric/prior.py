@@ -1,6 +1,6 @@
 """The prior over an infinite tree's leaves, and the paper's Normal-Normal family."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
@@ -66,6 +66,11 @@ class TreePrior(LeafPrior):
         self.known_variance = known_variance
         self.groups = tuple(map(self._only_gaussian, self.groups))
 
+    def with_groups(self, groups: Iterable[Group]) -> "TreePrior":
+        prior = copy(self)
+        prior.groups = tuple(groups)
+        return prior
+
     def form_of(self, group: Group) -> int:
         return int(self.form[group.variables[0]])
 
@@ -83,6 +88,4 @@ class TreePrior(LeafPrior):
 
         Predictions weigh that against the smooth families, which give unseen integers some mass.
         """
-        prior = copy(self)
-        prior.groups = tuple(group._replace(options=group.options[:1]) for group in self.groups)
-        return prior
+        return self.with_groups(group._replace(options=group.options[:1]) for group in self.groups)

@@ -38,9 +38,18 @@ class State(NamedTuple):
         return len(self.sum_rows) + len(self.product_parent) + len(self.leaf_parent)
 
     @property
+    def n_tallies(self) -> int:
+        return sum(block.size for block in self.tallies)
+
+    @property
     def bulk(self) -> int:
         """The memory that it takes, in nodes: a leaf over many levels counts as several."""
-        return self.n_nodes + sum(block.size for block in self.tallies) // _TALLIES_A_NODE
+        return self.n_nodes + self.n_tallies // _TALLIES_A_NODE
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it is a plain mixture of products of leaves."""
+        return not self.concentrations.leaves.any()
 
     @property
     def n_branches(self) -> int:
@@ -62,16 +71,14 @@ class State(NamedTuple):
         return [np.repeat(np.arange(len(own)), n_leaves[own]) for own in prior.grouped]
 
 
-class Groups(NamedTuple):
-    """The occupied group nodes."""
-
+class OccupiedGroups(NamedTuple):
     of_product: IntArray  # (n_products,)
     parent: IntArray  # (n_groups,)
-    rows: FloatArray  # (n_groups,)
+    rows: IntArray  # (n_groups,)
     n_splits: FloatArray  # (n_sums,) the group nodes of each sum, occupied or not
 
 
-def occupied_groups(state: State) -> Groups:
+def occupied_groups(state: State) -> OccupiedGroups:
     order = np.lexsort((state.product_mark, state.product_parent))
     parent, mark = state.product_parent[order], state.product_mark[order]
     is_first = np.ones(len(order), bool)
@@ -79,8 +86,8 @@ def occupied_groups(state: State) -> Groups:
     of_product = np.empty_like(order)
     of_product[order] = is_first.cumsum() - 1
     n_splits = 2.0 ** (state.sum_size.clip(2, MOST_COUNTED_COLUMNS) - 1) - 1
-    rows = np.bincount(of_product, state.sum_rows[1::2]).astype(float)
-    return Groups(of_product, parent[is_first], rows, n_splits)
+    rows = np.bincount(of_product, state.sum_rows[1::2]).astype(np.int64)
+    return OccupiedGroups(of_product, parent[is_first], rows, n_splits)
 
 
 def leaves_of_groups(prior: TreePrior, first_leaf: IntArray, n_leaves: IntArray) -> list[IntArray]:

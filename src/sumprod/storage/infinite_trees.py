@@ -11,9 +11,9 @@ from sumprod.leaves.prior import MOST_FAMILIES
 from sumprod.nonparametric.concentrations import LEAST_CONCENTRATION, prior_means
 from sumprod.nonparametric.fit import MAX_CELLS, Fit
 from sumprod.nonparametric.gibbs.arrays import Concentrations
+from sumprod.nonparametric.planning import MAX_DRAWS, MAX_KEPT_NODES
 from sumprod.nonparametric.posterior import Posterior
 from sumprod.nonparametric.prior import TreePrior
-from sumprod.nonparametric.settings import MAX_DRAWS, MAX_KEPT_NODES
 from sumprod.nonparametric.state import MAX_NODES, State
 from sumprod.storage.archive import Archive
 from sumprod.storage.domains import MAX_COUNT, check_domains

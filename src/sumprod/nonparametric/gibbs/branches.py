@@ -1,4 +1,4 @@
-"""Opening a branch that no row has taken, by a draw from the prior.
+"""Opening a branch that no row has taken, by a draw from the prior, and closing an emptied one.
 
 Every empty branch has the same predictive, so the row says nothing of the new branch's shape.
 While rows are first seated, a `guide` may choose the splits: it has each column's path down a
@@ -8,8 +8,35 @@ hierarchy, from the highest bit.
 from sumprod.arrays import IntArray
 from sumprod.engine.compiling import inlined, step
 from sumprod.engine.streams import Stream, uniform
-from sumprod.nonparametric.gibbs.arrays import DEEPEST, NONE, Products, Scratch, Sums, Tree
-from sumprod.nonparametric.gibbs.weights import group_rows, weigh_products
+from sumprod.nonparametric.gibbs.arrays import NONE, Pool, Scratch, Sums, Tree
+from sumprod.nonparametric.gibbs.weights import beta_of, clear_weights, unoccupied_weight
+
+
+@inlined
+def unlink(sums: Sums, sibling: IntArray, node: int, child: int) -> None:
+    before = sums.first[node]
+    if before == child:
+        sums.first[node] = sibling[child]
+        return
+    while sibling[before] != child:
+        before = sibling[before]
+    sibling[before] = sibling[child]
+
+
+@inlined
+def free_emptied(pool: Pool, rows: IntArray) -> None:
+    order, n_kept = pool.order, 0
+    for index in range(pool.n_used[0]):
+        if rows[order[index]]:
+            order[index], order[n_kept] = order[n_kept], order[index]
+            n_kept += 1
+    pool.n_used[0] = n_kept
+
+
+@inlined
+def _take_free(pool: Pool) -> int:
+    pool.n_used[0] += 1
+    return pool.order[pool.n_used[0] - 1]
 
 
 @inlined
@@ -31,15 +58,16 @@ def open_branch(tree: Tree, node: int, guide: IntArray, stream: Stream, n_waitin
 
     Add those sums to the waiting ones, and return how many are now waiting.
     """
-    sums, products, scratch = tree.sums, tree.products, tree.scratch
+    sums, scratch = tree.sums, tree.scratch
     scope, pending = scratch.scope, scratch.pending
-    cut, twin = 0, NONE
+    cut, group = 0, NONE
     if sums.first[node] == NONE:  # Only the root is ever empty.
         for column in range(len(scope)):
             scope[column] = column
     else:
-        twin = _choose_group(tree, node, stream)
+        twin = _choose_twin(tree, node, stream)
         cut = _list_scope(sums, scratch, sums.first[node] if twin == NONE else twin)
+        group = NONE if twin == NONE else tree.products.group[twin]
 
     pending[0, 0], pending[0, 1] = node, 0
     n_pending = 1
@@ -47,39 +75,56 @@ def open_branch(tree: Tree, node: int, guide: IntArray, stream: Stream, n_waitin
         n_pending -= 1
         node, start = pending[n_pending, 0], pending[n_pending, 1]
         stop = start + sums.size[node]
+        sums.column[node] = scope[start]
+        if sums.first[node] == NONE:
+            clear_weights(tree, node)
         if stop == start + 1:
-            sums.column[node], scratch.waiting[n_waiting] = scope[start], node
+            scratch.waiting[n_waiting] = node
             n_waiting += 1
             continue
-        mark = 0 if twin == NONE else products.mark[twin]
-        while twin == NONE:
-            cut = _split(scope, start, stop, guide, stream)
-            mark = _mark(tree.columns.key, scope, start, cut, stop)
-            twin = sums.first[node]
-            while twin != NONE and products.mark[twin] != mark:
-                twin = products.sibling[twin]
-            if twin == NONE or len(guide):
-                break
-            twin = NONE  # The row chose an unoccupied group, so draw again.
-        left = 2 * _add_product(sums, products, node, twin, mark, cut - start) + 1
+        if group == NONE:
+            cut, group = _open_group(tree, node, start, guide, stream)
+        left = 2 * _add_product(tree, node, group, cut - start) + 1
         pending[n_pending, 0], pending[n_pending, 1] = left, start
         pending[n_pending + 1, 0], pending[n_pending + 1, 1] = left + 1, cut
-        n_pending, twin = n_pending + 2, NONE
+        n_pending, group = n_pending + 2, NONE
     return n_waiting
 
 
 @inlined
-def _choose_group(tree: Tree, node: int, stream: Stream) -> int:
+def _choose_twin(tree: Tree, node: int, stream: Stream) -> int:
     """Return a product of the group that a new one joins, or `NONE` for an unoccupied group."""
-    sums, products = tree.sums, tree.products
-    unoccupied = weigh_products(sums, products, tree.concentrations, node)
-    left = uniform(stream) * sums.unopened[node] - unoccupied
-    beta = tree.concentrations.products[min(sums.level[node], DEEPEST)]
-    product, following = NONE, sums.first[node]
+    groups, products, beta = tree.groups, tree.products, beta_of(tree, node)
+    left = uniform(stream) * tree.sums.unopened[node] - unoccupied_weight(tree, node)
+    product, following = NONE, tree.sums.first[node]
     while left >= 0 and following != NONE:
-        product, following = following, group_rows(sums, products, following)[1]
-        left -= beta * products.weight[product] / sums.rows[2 * product + 1]
+        product, following = following, products.sibling[following]
+        group = products.group[product]
+        left -= beta * groups.weight[group] * products.rows[product] / groups.rows[group]
     return product
+
+
+@inlined
+def _open_group(
+    tree: Tree, node: int, start: int, guide: IntArray, stream: Stream
+) -> tuple[int, int]:
+    """Split a sum's columns in a way that none of its groups does; return the cut and the group.
+
+    A guide allows only one split, so its group may be an occupied one.
+    """
+    groups, products, scope = tree.groups, tree.products, tree.scratch.scope
+    stop = start + tree.sums.size[node]
+    while True:
+        cut = _split(scope, start, stop, guide, stream)
+        mark, twin = _mark(tree.columns.key, scope, start, cut, stop), tree.sums.first[node]
+        while twin != NONE and groups.mark[products.group[twin]] != mark:
+            twin = products.sibling[twin]
+        if twin == NONE:
+            group = _take_free(groups.pool)
+            groups.mark[group] = mark
+            return cut, group
+        if len(guide):
+            return cut, products.group[twin]
 
 
 @inlined
@@ -108,7 +153,7 @@ def _split(scope: IntArray, start: int, stop: int, guide: IntArray, stream: Stre
     if len(guide):
         for index in range(start, stop):
             bit |= guide[scope[index]] ^ guide[scope[start]]
-        while bit & bit - 1:
+        while bit & bit - 1:  # Keep the highest bit in which the paths differ.
             bit &= bit - 1
     cut = start
     while cut in (start, stop):
@@ -131,17 +176,12 @@ def _mark(key: IntArray, scope: IntArray, start: int, cut: int, stop: int) -> in
 
 
 @inlined
-def _add_product(
-    sums: Sums, products: Products, node: int, twin: int, mark: int, n_left: int
-) -> int:
-    """Put a free product under a sum, beside its twin if it has one, with two empty children."""
-    product = products.order[products.n_live[0]]
-    products.n_live[0] += 1
-    products.parent[product], products.mark[product] = node, mark
-    if twin == NONE:
-        products.sibling[product], sums.first[node] = sums.first[node], product
-    else:
-        products.sibling[product], products.sibling[twin] = products.sibling[twin], product
+def _add_product(tree: Tree, node: int, group: int, n_left: int) -> int:
+    """Put a free product under a sum, with two empty children."""
+    sums, products = tree.sums, tree.products
+    product = _take_free(products.pool)
+    products.parent[product], products.group[product] = node, group
+    products.sibling[product], sums.first[node] = sums.first[node], product
     sums.size[2 * product + 1], sums.size[2 * product + 2] = n_left, sums.size[node] - n_left
     for child in range(2 * product + 1, 2 * product + 3):
         sums.first[child], sums.level[child] = NONE, sums.level[node] + 1

@@ -21,6 +21,16 @@ from sumprod.nonparametric.gibbs.arrays import (
 )
 
 _LARGEST_LOG_RATIO = 300.0  # The product of two such ratios is still a number.
+_SERIES_FROM = 10.0  # The series below is then right to 2e-12.
+
+
+@inlined
+def _log_gamma_ratio(a: float) -> float:
+    """Return log Γ(a + ½) / Γ(a)."""
+    if a < _SERIES_FROM:
+        return math.lgamma(a + 0.5) - math.lgamma(a)
+    z = 1 / (a * a)
+    return math.log(a) / 2 + (-1 / 8 + z * (1 / 192 + z * (-1 / 640 + z * (17 / 14336)))) / a
 
 
 @inlined
@@ -37,8 +47,15 @@ def _curve(
     scatter = max(squares + strength * mean**2 - (strength + n) * centre**2, 0.0)
     shape, rate = prior[first + 2] + n / 2, prior[first + 3] + scatter / 2
     sharpness = 1 / math.sqrt(2 * rate * widening)
-    height = math.lgamma(shape + 0.5) - math.lgamma(shape) + math.log(sharpness)
-    return centre, sharpness, height, shape + 0.5
+    return centre, sharpness, _log_gamma_ratio(shape) + math.log(sharpness), shape + 0.5
+
+
+@inlined
+def find_empty_curve(columns: Columns, column: int) -> None:
+    if columns.number[column] != NONE:
+        curve = _curve(columns, columns.number[column], 0.0, 0.0, 0.0)
+        for field in range(CURVE_SIZE):
+            columns.empty_curve[column, field] = curve[field]
 
 
 @inlined
@@ -54,7 +71,7 @@ def _prior_rows(columns: Columns, variable: int) -> float:
     return columns.parameters[columns.first_parameter[variable + 1] - 1]
 
 
-@step
+@inlined
 def tally(
     leaves: Leaves, columns: Columns, column: int, leaf: int, row: FloatArray, change: int
 ) -> None:
@@ -65,7 +82,8 @@ def tally(
         if not math.isnan(row[variable]):
             tallies[leaf + _place(leaves, columns, column, variable, int(row[variable]))] += change
             leaves.coded[leaf] += change
-        leaves.per_code[leaf] = 1 / (_prior_rows(columns, variable) + leaves.coded[leaf])
+        n_codes = _prior_rows(columns, variable) + leaves.coded[leaf]
+        leaves.per_code[leaf] = leaves.rows[leaf] / n_codes
     variable = columns.number[column]
     if variable != NONE:
         x, room = row[variable], leaves.start[column + 1] - leaves.start[column]
@@ -95,16 +113,15 @@ def score_leaves(leaves: Leaves, columns: Columns, scratch: Scratch, row: FloatA
             factor = _prior_rows(columns, variable) / prior
             place = uint64(_place(leaves, columns, column, variable, code))
             for leaf in range(start, stop):
-                ratio = (prior + leaves.tallies[place + leaf]) * leaves.per_code[leaf] * factor
-                term[leaf] = leaves.weight[leaf] * ratio
+                term[leaf] = (prior + leaves.tallies[place + leaf]) * leaves.per_code[leaf] * factor
         else:
             for leaf in range(start, stop):
-                term[leaf] = leaves.weight[leaf]
+                term[leaf] = leaves.rows[leaf]
         variable = columns.number[column]
         if variable != NONE and not math.isnan(row[variable]):
             _score_number(leaves, columns, scratch, column, row[variable])
         for leaf in range(start, stop):
-            scratch.value[uint64(leaves.parent[leaf])] += term[leaf]
+            scratch.value[leaves.parent[leaf]] += term[leaf]
 
 
 @inlined
@@ -112,9 +129,10 @@ def _score_number(
     leaves: Leaves, columns: Columns, scratch: Scratch, column: int, x: float
 ) -> None:
     curves, lanes = leaves.curves, lane_count(leaves.curves)
-    centre, sharpness, height, power = _curve(columns, columns.number[column], 0.0, 0.0, 0.0)
-    squared = (sharpness * (x - centre)) ** 2
-    log_empty = height - (squared if columns.known_variance else power * math.log1p(squared))
+    empty = columns.empty_curve[column]
+    squared = (empty[SHARPNESS] * (x - empty[CENTRE])) ** 2
+    empty_fall = squared if columns.known_variance else empty[POWER] * math.log(1.0 + squared)
+    log_empty = empty[HEIGHT] - empty_fall
     for start in range(leaves.start[column], leaves.stop[column], lanes):
         first = start // lanes * CURVE_SIZE
         distance = (x - load(curves, first + CENTRE)) * load(curves, first + SHARPNESS)

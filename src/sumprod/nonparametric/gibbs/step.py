@@ -10,10 +10,10 @@ from numba import int64, uint64
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.engine.compiling import entry, inlined, step
 from sumprod.engine.streams import Stream, restart, uniform
-from sumprod.nonparametric.gibbs.arrays import NONE, Products, Scratch, Sums, Tree
-from sumprod.nonparametric.gibbs.branches import open_branch, open_leaf
-from sumprod.nonparametric.gibbs.leaves import score_leaves, tally
-from sumprod.nonparametric.gibbs.weights import weigh_leaves, weigh_products
+from sumprod.nonparametric.gibbs.arrays import NONE, Tree
+from sumprod.nonparametric.gibbs.branches import free_emptied, open_branch, open_leaf, unlink
+from sumprod.nonparametric.gibbs.leaves import find_empty_curve, score_leaves, tally
+from sumprod.nonparametric.gibbs.weights import clear_weights, weigh_product
 
 _LARGE = 2.0**256
 
@@ -35,80 +35,81 @@ def seat_rows(
     `log_gains` gets each row's log-predictive given the other rows, less that of an empty tree.
     """
     restart(stream, key, 0)
-    _prepare(tree, cells[0])
     for index in range(len(rows)):
         if not _has_room(tree):
             return index
         row, seat = cells[rows[index]], seats[rows[index]]
-        if seat[0] != NONE and _count(tree, row, seat, -1):
-            _free_products(tree.sums, tree.products)
+        if seat[0] != NONE:
+            _count(tree, row, seat, int64(-1))
         log_gains[index] = _upward(tree, row)
         _descend(tree, seat, guide, stream)
-        _count(tree, row, seat, 1)
+        _count(tree, row, seat, int64(1))
     return len(rows)
 
 
-@inlined
-def _prepare(tree: Tree, any_row: FloatArray) -> None:
-    """Work out the weights and the leaves' predictives from the counts."""
-    sums, leaves = tree.sums, tree.leaves
+@entry
+def prepare(tree: Tree, no_row: FloatArray) -> None:
+    """Work out a new tree's weights and its leaves' predictives from the counts."""
+    leaves, pool = tree.leaves, tree.products.pool
     for column in range(len(leaves.stop)):
+        find_empty_curve(tree.columns, column)
         for leaf in range(leaves.start[column], leaves.stop[column]):
-            tally(leaves, tree.columns, column, leaf, any_row, int64(0))
-    for node in range(len(sums.rows)):
-        if node and not sums.rows[node]:
-            continue
-        if sums.size[node] == 1:
-            weigh_leaves(sums, leaves, tree.concentrations, node)
-        else:
-            weigh_products(sums, tree.products, tree.concentrations, node)
+            tally(leaves, tree.columns, column, leaf, no_row, int64(0))
+    for node in range(2 * pool.n_used[0] + 1):
+        clear_weights(tree, node)
+    for product in range(pool.n_used[0]):
+        weigh_product(tree, product)
 
 
 @inlined
 def _has_room(tree: Tree) -> bool:
-    leaves, products = tree.leaves, tree.products
+    leaves, pool = tree.leaves, tree.products.pool
     for column in range(len(leaves.stop)):
         if leaves.stop[column] == leaves.start[column + 1]:
             return False
-    return products.n_live[0] + len(leaves.stop) <= len(products.order)
+    return pool.n_used[0] + len(leaves.stop) <= len(pool.order)
 
 
-@inlined
-def _count(tree: Tree, row: FloatArray, seat: IntArray, change: int) -> bool:
-    """Add a row to every node of its induced tree. Return whether that emptied a product."""
-    sums, leaves, emptied = tree.sums, tree.leaves, False
+@step
+def _count(tree: Tree, row: FloatArray, seat: IntArray, change: int) -> None:
+    """Add a row to every node of its induced tree `change` times, and free the emptied nodes."""
+    sums, groups, products, leaves = tree.sums, tree.groups, tree.products, tree.leaves
+    has_emptied = False
     for column in range(len(seat)):
         leaf = leaves.start[column] + seat[column]
-        tally(leaves, tree.columns, column, leaf, row, int64(change))
+        tally(leaves, tree.columns, column, leaf, row, change)
         node = leaves.parent[leaf]
         sums.rows[node] += change
-        weigh_leaves(sums, leaves, tree.concentrations, node)
+        if not leaves.rows[leaf]:
+            unlink(sums, leaves.sibling, node, leaf)
         while node & 1:  # Only left children pass the row up, so each product does so once.
-            emptied |= not sums.rows[node]
-            node = tree.products.parent[node >> 1]
+            product = node // 2
+            node = products.parent[product]
+            products.rows[product] += change
+            groups.rows[products.group[product]] += change
             sums.rows[node] += change
-            weigh_products(sums, tree.products, tree.concentrations, node)
-    return emptied
+            weigh_product(tree, product)
+            if not products.rows[product]:
+                unlink(sums, products.sibling, node, product)
+                has_emptied = True
+    if has_emptied:
+        free_emptied(products.pool, products.rows)
+        free_emptied(groups.pool, groups.rows)
 
 
 @inlined
-def _free_products(sums: Sums, products: Products) -> None:
-    order, n_kept = products.order, 0
-    for index in range(products.n_live[0]):
-        product = order[index]
-        if sums.rows[2 * product + 1]:
-            order[index], order[n_kept] = order[n_kept], product
-            n_kept += 1
-    products.n_live[0] = n_kept
+def _plain_term(tree: Tree, product: int) -> float:
+    """Return a product's part in its sum's value, but for its children's exponents."""
+    products, value = tree.products, tree.scratch.value
+    weight = products.weight[product] * tree.groups.weight[products.group[product]]
+    return weight * value[2 * product + 1] * value[2 * product + 2]
 
 
 @inlined
-def _term(products: Products, scratch: Scratch, product: int) -> tuple[float, int]:
+def _term(tree: Tree, product: int) -> tuple[float, int]:
     """Return a product's part in its sum's value, as a number and a power of two."""
-    left = uint64(2 * product + 1)
-    right = left + uint64(1)
-    term = products.weight[uint64(product)] * scratch.value[left] * scratch.value[right]
-    exponent = scratch.exponent[left] + scratch.exponent[right]
+    term, exponents = _plain_term(tree, product), tree.scratch.exponent
+    exponent = exponents[2 * product + 1] + exponents[2 * product + 2]
     if not 1 / _LARGE < term < _LARGE:
         term, more = math.frexp(term)
         exponent += more
@@ -122,33 +123,36 @@ def _shifted(number: float, exponent: int) -> float:
 
 @step
 def _upward(tree: Tree, row: FloatArray) -> float:
-    """Fill in every sum's value, and return the log of the root's."""
-    products, scratch = tree.products, tree.scratch
+    """Fill in every sum's value, and return the log of the root's predictive."""
+    sums, products, scratch = tree.sums, tree.products, tree.scratch
     value = scratch.value
+    if not sums.rows[0]:
+        return 0.0
+    total = sums.rows[0] + sums.concentration[0]
     while True:
         for index in range(uint64(len(value))):
-            value[index] = tree.sums.unopened[index]
+            value[index] = sums.unopened[index]
         score_leaves(tree.leaves, tree.columns, scratch, row)
         if scratch.is_scaled[0]:
-            return _add_scaled(products, scratch)
-        for rank in range(products.n_live[0] - 1, -1, -1):
-            product = uint64(products.order[uint64(rank)])
-            below = value[uint64(2) * product + uint64(1)] * value[uint64(2) * product + uint64(2)]
-            value[uint64(products.parent[product])] += products.weight[product] * below
+            _add_scaled(tree)
+            return math.log(value[0] / total) + scratch.exponent[0] * math.log(2.0)
+        for rank in range(products.pool.n_used[0] - 1, -1, -1):
+            product = products.pool.order[uint64(rank)]
+            value[products.parent[product]] += _plain_term(tree, product)
         if value[0] < _LARGE**3:
-            return math.log(value[0])
+            return math.log(value[0] / total)
         scratch.is_scaled[0] = True
 
 
 @inlined
-def _add_scaled(products: Products, scratch: Scratch) -> float:
-    value, exponent = scratch.value, scratch.exponent
+def _add_scaled(tree: Tree) -> None:
+    products, value, exponent = tree.products, tree.scratch.value, tree.scratch.exponent
     for index in range(len(exponent)):
         exponent[index] = 0
-    for rank in range(products.n_live[0] - 1, -1, -1):
-        product = products.order[uint64(rank)]
-        node = uint64(products.parent[uint64(product)])
-        term, own = _term(products, scratch, product)
+    for rank in range(products.pool.n_used[0] - 1, -1, -1):
+        product = products.pool.order[uint64(rank)]
+        node = products.parent[product]
+        term, own = _term(tree, product)
         if own == exponent[node]:
             value[node] += term
         elif term and (own > exponent[node] or not value[node]):
@@ -156,7 +160,6 @@ def _add_scaled(products: Products, scratch: Scratch) -> float:
             exponent[node] = own
         else:
             value[node] += math.ldexp(term, own - exponent[node])
-    return math.log(value[0]) + exponent[0] * math.log(2.0)
 
 
 @step
@@ -179,7 +182,7 @@ def _descend(tree: Tree, seat: IntArray, guide: IntArray, stream: Stream) -> Non
             continue
         while left >= 0 and following != NONE:
             child, following = following, products.sibling[following]
-            term, own = _term(products, scratch, child)
+            term, own = _term(tree, child)
             left -= _shifted(term, own - exponent)
         if child == NONE:
             n_waiting = open_branch(tree, node, guide, stream, n_waiting)
