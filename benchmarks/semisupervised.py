@@ -77,19 +77,21 @@ def trial(x: np.ndarray, y: np.ndarray, seed: int, settings: dict) -> dict[tuple
     def log_likelihood(model: Any, rows: np.ndarray) -> float:
         return model.predict_joint_log_proba(x[rows])[np.arange(len(rows)), y[rows]].mean()
 
-    def safe(*validation: np.ndarray, **own: Any) -> tuple[Any, Any]:
+    def safe(validation: dict[str, np.ndarray], **own: Any) -> tuple[Any, Any]:
         model = SafeSPNClassifier(random_state=seed, n_jobs=1, progress=False, **own | settings)
-        return model.fit(x[fitted], known, *validation).supervised_, model
+        return model.fit(x[fitted], known, **validation).supervised_, model
 
+    validation = {"X_val": x[valid], "y_val": y[valid]}
     pairs = {
-        "Gaussian MCP-SPN": safe(x[valid], y[valid], leaves="gaussian"),
-        "discriminative": safe(x[valid], y[valid], objective="discriminative"),
-        "generative": safe(),
+        "Gaussian MCP-SPN": safe(validation, leaves="gaussian"),
+        "discriminative": safe(validation, objective="discriminative"),
+        "generative": safe({}),
         "MCP-LDA": contrastive_lda(x[fitted], known),
         "self-training": self_training(x[fitted], known, f1_on(valid)),
         "label spreading": label_spreading(x[fitted], known, f1_on(valid)),
     }
-    oracle = SPNClassifier(leaves="gaussian", random_state=seed, n_jobs=1, progress=False)
+    thesis = {"objective": "generative", "leaves": "gaussian", "cross_validate": False}
+    oracle = SPNClassifier(**thesis, random_state=seed, n_jobs=1, progress=False)
     found = {("oracle", "likelihood"): log_likelihood(oracle.fit(x[train], y[train]), test)}
     for name, (start, model) in pairs.items():
         if name in DENSITIES:

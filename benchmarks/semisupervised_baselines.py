@@ -46,7 +46,7 @@ def contrastive_lda(x: np.ndarray, y: np.ndarray) -> tuple[Lda, Lda]:
     shares = 1.0 * (y == np.arange(y.max() + 1)[:, None])
     best = start = Lda.fit(x, shares)
     baseline, most = start.predict_joint_log_proba(x).T, 0.0
-    pessimist = Pessimist(softmax(baseline[:, y < 0], axis=0))
+    pessimist = Pessimist(softmax(baseline[:, y < 0], axis=0), np.ones((y < 0).sum()))
     for _ in range(LDA_STEPS):
         shares[:, y < 0] = pessimist.soft_labels
         model = Lda.fit(x, shares)

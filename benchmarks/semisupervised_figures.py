@@ -18,7 +18,14 @@ from benchmarks.peers import SEED
 from sumprod import LearnSPN, SafeSPNClassifier, SPNClassifier
 from sumprod.toolkit.graphs import poon_domingos
 
-FIXED = {"random_state": SEED, "n_jobs": 1, "progress": False}
+# As in the thesis, the models are generative and their probabilities are not calibrated.
+FIXED = {
+    "objective": "generative",
+    "cross_validate": False,
+    "random_state": SEED,
+    "n_jobs": 1,
+    "progress": False,
+}
 COLOURS = np.array(["#d55e00", "#0072b2"])
 LABELS = (50, 100, 300, 1000, 3000)
 N_TRAIN, N_TEST = 8000, 2000
@@ -29,14 +36,18 @@ def moons(options: Namespace) -> plt.Figure:
     known = np.where(np.arange(len(y)) < 20, y, -1)
     tree = LearnSPN("hsic", significance=1, min_rows=4, max_depth=2)
     shared = {"structure": tree, "leaves": "gaussian", **FIXED}
-    safe = SafeSPNClassifier(init="dirichlet", **shared)
+    safe = SafeSPNClassifier(first_labels="dirichlet", **shared)
     final = clone(safe).fit(x, known)
     models = {
         "Supervised": final.supervised_,
         "Safe, 3 iterations": clone(safe).set_params(max_iter=3).fit(x, known),
         f"Safe, iteration {final.best_iter_}": final,
-        "Optimism 0.8": clone(safe).set_params(init="optimistic", optimism=0.8).fit(x, known),
-        "Optimism 1 (EM)": clone(safe).set_params(init="optimistic", optimism=1).fit(x, known),
+        "Optimism 0.8": clone(safe)
+        .set_params(first_labels="optimistic", optimism=0.8)
+        .fit(x, known),
+        "Optimism 1 (EM)": clone(safe)
+        .set_params(first_labels="optimistic", optimism=1)
+        .fit(x, known),
         "Oracle: every label": SPNClassifier(**shared).fit(x, y),
     }
     across, up = np.meshgrid(np.linspace(-1.5, 2.5, 120), np.linspace(-1.1, 1.6, 90))

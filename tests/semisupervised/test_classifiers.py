@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import log_softmax
 from sklearn.datasets import make_moons
 from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -14,7 +15,7 @@ from sumprod import LearnSPN, SafeSPNClassifier, SPNClassifier, SumprodError, Su
 from sumprod.fitting.gradients import moved
 from sumprod.fitting.smoothing import imagined_rows
 from sumprod.semisupervised.axes import least_spread
-from sumprod.semisupervised.classes import log_posterior, new_sample
+from sumprod.semisupervised.classes import unweighted
 from sumprod.semisupervised.objectives import Batch, Discriminative
 from sumprod.semisupervised.settings import Settings
 from sumprod.toolkit.graphs import random_regions
@@ -22,6 +23,7 @@ from sumprod.toolkit.regions import Partition, Region
 from tests import reference
 
 FIXED = {"random_state": 0, "n_jobs": 1}
+PLAIN = {"cross_validate": False, **FIXED}
 FLAT = LearnSPN(max_depth=0)
 
 
@@ -31,9 +33,9 @@ def fit(request):
 
     def run(table, y, **settings):
         if request.param != "safe":
-            return SPNClassifier(request.param, max_iter=20, **FIXED | settings).fit(table, y)
+            return SPNClassifier(request.param, max_iter=20, **PLAIN | settings).fit(table, y)
         y = np.where(np.arange(len(y)) % 12 < 6, np.asarray(y, object), None)
-        return SafeSPNClassifier(max_iter=20, **FIXED | settings).fit(table, y)
+        return SafeSPNClassifier(max_iter=20, **PLAIN | settings).fit(table, y)
 
     return run
 
@@ -50,8 +52,8 @@ def assert_sound(model, table):
 
 @parametrize_with_checks(
     [
-        SPNClassifier("discriminative", n_jobs=1, max_iter=2),
-        SafeSPNClassifier(n_jobs=1, max_iter=2),
+        SPNClassifier(structure=FLAT, n_jobs=1, max_iter=2),
+        SafeSPNClassifier(n_jobs=1, max_iter=2, cross_validate=False),
     ]
 )
 @pytest.mark.filterwarnings("ignore:The labels are -1 and 1")
@@ -61,7 +63,8 @@ def test_scikit_learn_checks(estimator, check):
 
 def test_with_no_sums_it_is_naive_bayes():
     table, y = make_moons(200, noise=0.2, random_state=0)
-    model = SPNClassifier(structure=FLAT, leaves="gaussian", smoothing=1e-6).fit(table, y)
+    model = SPNClassifier("generative", structure=FLAT, leaves="gaussian", smoothing=1e-6, **PLAIN)
+    model.fit(table, y)
     expected = GaussianNB().fit(table, y).predict_joint_log_proba(table)
     assert_allclose(model.predict_joint_log_proba(table), expected, atol=1e-5)
 
@@ -77,19 +80,18 @@ def test_sums_follow_curved_classes(fit, structure):
 def test_the_discriminative_objective_mends_a_wrong_model(batch_size):
     rng, y = np.random.default_rng(0), np.arange(600) % 2
     table = rng.normal(size=(600, 1)) + np.c_[y, 0 * y] + 0.2 * rng.normal(size=(600, 2))
-    settings = {"structure": FLAT, "batch_size": batch_size, **FIXED}
-    assert SPNClassifier(**settings).fit(table, y).score(table, y) < 0.85
+    settings = {"structure": FLAT, "batch_size": batch_size, **PLAIN}
+    assert SPNClassifier("generative", **settings).fit(table, y).score(table, y) < 0.85
     assert SPNClassifier("discriminative", **settings).fit(table, y).score(table, y) > 0.94
 
 
 def test_the_conditional_gradient_equals_finite_differences(new_orchard):
     (table, y), rng = new_orchard(40), np.random.default_rng(0)
     graph = random_regions(table.columns, 1, 2, random_state=0)
-    model = SPNClassifier(structure=graph, max_iter=1, variance_floor=1e-4, **FIXED).fit(table, y)
+    model = SPNClassifier("generative", structure=graph, max_iter=1, variance_floor=1e-4, **FIXED)
+    model.fit(table, y)
     classes = model._fitted.answering.classes
-    sample = new_sample(
-        classes.networks[0].families, model._coding.cells(table), np.zeros(40, int), rng
-    )
+    sample = unweighted(model._coding.cells(table), np.zeros(40, int)).sample(classes.families, rng)
     targets = rng.dirichlet(np.ones(3), len(sample.labels)).T * (sample.labels == 0)
     imagined = [imagined_rows(network, 0.7) for network in classes.networks]
 
@@ -98,30 +100,44 @@ def test_the_conditional_gradient_equals_finite_differences(new_orchard):
             networks=(moved(classes.networks[0], step, "softmax"), *classes.networks[1:])
         )
         prior = Discriminative(own, imagined, Settings(), 1).log_prior()
-        return np.vdot(targets, log_posterior(own.log_joint(sample.cells, 1))) + prior
+        return np.vdot(targets, log_softmax(own.log_joint(sample.cells, 1), axis=0)) + prior
 
-    expected = np.exp(log_posterior(classes.log_joint(sample.cells, 1))) * targets.sum(axis=0)
+    expected = np.exp(log_softmax(classes.log_joint(sample.cells, 1), axis=0)) * targets.sum(axis=0)
     learner = Discriminative(classes, imagined, Settings(), 1)
     slope = learner.slopes(Batch(sample.cells, targets), expected)[0]
     for step in 1e-6 * rng.normal(size=(3, len(slope))):
         assert (objective(step) - objective(-step)) / 2 == pytest.approx(slope @ step, rel=1e-4)
 
 
+def test_a_row_of_weight_w_counts_as_w_rows(fit, new_orchard):
+    (table, y), copies = new_orchard(48), np.arange(48) % 4
+    table, rows = table[["sugar", "waxed"]], np.repeat(np.arange(48), copies)
+    model = fit(table, y, structure=FLAT, tol=0)
+    y = y.where(np.arange(48) % 12 < 6) if hasattr(model, "supervised_") else y
+    unweighted = model.predict_proba(table)
+    expected = model.fit(table.iloc[rows], y.iloc[rows]).predict_proba(table)
+    assert_allclose(model.fit(table, y, copies).predict_proba(table), expected, atol=1e-5)
+    assert abs(unweighted - expected).max() > 0.05
+
+
 def test_validation_rows_stop_overfitting():
     (table, unseen), y = np.random.default_rng(0).normal(size=(2, 60, 20)), np.arange(60) % 2
-    model = SPNClassifier("discriminative", structure=FLAT, **FIXED)
+    model = SPNClassifier("discriminative", structure=FLAT, **PLAIN)
     free = model.fit(table, y).predict_log_proba(unseen)[np.arange(60), y].mean()
-    stopped = model.fit(table, y, unseen, y).predict_log_proba(unseen)[np.arange(60), y].mean()
+    model.fit(table, y, X_val=unseen, y_val=y)
+    stopped = model.predict_log_proba(unseen)[np.arange(60), y].mean()
     assert stopped > free + 0.2
 
 
 def test_the_variance_floor_is_from_the_first_percentile_of_distances_above_zero():
-    assert least_spread(np.repeat([0.0, 0.5, 3.0], 100)) == 0.25
+    assert least_spread(np.array([0.0, 0.5, 3.0]), np.full(3, 100)) == 0.25
     x = np.random.default_rng(0).normal(size=100) * 20
     first = np.quantile(abs(x[:, None] - x)[np.triu_indices(100, 1)], 0.01)
-    assert least_spread(x) == pytest.approx(first / 2, rel=0.05)
+    assert least_spread(x, np.ones(100)) == pytest.approx(first / 2, rel=0.05)
     table, y = np.array([[0.0]] * 50 + [[2.0]] * 50), np.arange(100) // 50
-    model = SPNClassifier(leaves="gaussian", variance_floor=0.25).fit(table, y)
+    model = SPNClassifier("generative", leaves="gaussian", variance_floor=0.25, **PLAIN).fit(
+        table, y
+    )
     peak = np.exp(model.predict_joint_log_proba([[0.0]])[0, 0])
     assert peak == pytest.approx(0.5 / np.sqrt(2 * np.pi * 0.25), rel=1e-3)
 
@@ -150,7 +166,8 @@ def test_products_unit_by_unit_do_not_underflow():
     rng, y = np.random.default_rng(0), np.arange(400) % 2
     table = rng.normal(100 * (rng.random((400, 1)) < 0.5), 1, (400, 2))
     graph = Region(partitions=[Partition([Region([0]), Region([1])], "elementwise")])
-    model = SPNClassifier(structure=graph, smoothing=1e-6, leaves="gaussian", **FIXED).fit(table, y)
+    model = SPNClassifier("generative", structure=graph, smoothing=1e-6, leaves="gaussian", **PLAIN)
+    model.fit(table, y)
     found = model.predict_joint_log_proba([[0.0, 100.0]])
     assert found.max() < -1000
     assert_allclose(found, from_circuits(model, [[0.0, 100.0]]))
@@ -235,8 +252,8 @@ def test_other_families(leaves):
 def test_rows_without_a_label_are_left_out(new_orchard, convert):
     table, y = new_orchard(90)
     table, kept = table[["mass", "sugar"]], np.arange(90) % 4 > 0
-    found = SPNClassifier(**FIXED).fit(convert(table), y.where(kept))
-    expected = SPNClassifier(**FIXED).fit(table[kept], y[kept])
+    found = SPNClassifier(max_iter=2, **FIXED).fit(convert(table), y.where(kept))
+    expected = SPNClassifier(max_iter=2, **FIXED).fit(table[kept], y[kept])
     assert_array_equal(found.predict_proba(convert(table)), expected.predict_proba(table))
     assert found.score(convert(table), y.where(kept)) == expected.score(table[kept], y[kept])
 
@@ -277,12 +294,15 @@ def test_labels_of_plus_and_minus_one_are_two_classes():
         ([[None] * 3], {}, "0 classes"),
         ([[0.5, 1, 2]], {}, "continuous"),
         ([["a", 1, 2]], {}, "all text"),
-        ([[0, 1, 0], [[1.0]]], {}, "both X_val and y_val"),
-        ([[0, 1, 0], [[1.0]], [7]], {}, "y_val has 7"),
-        ([[0, 1, 0], [[1.0]], [-1]], {}, "no label"),
+        ([[0, 1, 0], None, [[1.0]]], {}, "both X_val and y_val"),
+        ([[0, 1, 0], None, [[1.0]], [7]], {}, "y_val has 7"),
+        ([[0, 1, 0], None, [[1.0]], [-1]], {}, "no label"),
         ([[0, 1, 0]], {"objective": "hybrid"}, "objective"),
         ([[0, 1, 0]], {"optimism": 1.5}, "optimism"),
-        ([[0, 1, 0]], {"init": "random"}, "init"),
+        ([[0, 1, 0]], {"first_labels": "random"}, "first_labels"),
+        ([[0, 1, 0]], {"cross_validate": 5}, "cross_validate"),
+        ([[0, 1, 0], [1, -1, 1]], {}, "not negative"),
+        ([[0, 1, 0], [1, 0, 1]], {}, "1 class among"),
         ([[0, 1, 0]], {"unlabelled": [-1]}, "unlabelled"),
         ([[0, 1, 0]], {"structure": "tree"}, "structure"),
         ([[0, 1, 0]], {"structure": random_regions(3)}, "table lacks"),
@@ -291,5 +311,6 @@ def test_labels_of_plus_and_minus_one_are_two_classes():
 )
 def test_bad_input_gets_one_line_that_says_why(arguments, settings, message):
     with pytest.raises(SumprodError, match=message) as caught:
-        SafeSPNClassifier(**settings).fit([[0.5], [1.5], [2.0]], *arguments)
+        named = dict(zip(("y", "sample_weight", "X_val", "y_val"), arguments, strict=False))
+        SafeSPNClassifier(**settings).fit([[0.5], [1.5], [2.0]], **named)
     assert "\n" not in str(caught.value)

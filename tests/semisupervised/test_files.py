@@ -25,6 +25,7 @@ def test_a_loaded_model_has_the_same_answers_and_certificate(model, new_orchard,
         assert_array_equal(
             own.predict_joint_log_proba(table), expected.predict_joint_log_proba(table)
         )
+        assert_array_equal(own.predict_proba(table), expected.predict_proba(table))
         assert (own.target_names_, own.get_params()) == (["fruit"], expected.get_params())
     assert (loaded.safety_margin_, loaded.best_iter_) == (model.safety_margin_, model.best_iter_)
     pd.testing.assert_frame_equal(loaded.trace_, model.trace_)
@@ -59,6 +60,9 @@ def test_classes_keep_their_type(labels, settings, tmp_path):
         lambda stored, arrays: stored["labels"].update(target_names=[]),
         lambda stored, arrays: stored["classes"][1]["choices"].pop(),
         lambda stored, arrays: stored["classes"][0].clear(),
+        lambda stored, arrays: stored["calibration"].update(temperature=0.0),
+        lambda stored, arrays: stored["calibration"].update(bend=float("nan")),
+        lambda stored, arrays: stored["calibration"]["offsets"].pop(),
         lambda stored, arrays: stored.pop("supervised"),
         lambda stored, arrays: stored["certificate"].update(margin="high"),
         lambda stored, arrays: stored["certificate"]["trace"].pop(),

@@ -14,6 +14,12 @@ def test_a_counter_is_an_input_but_an_identifier_is_not():
     assert "Gaussian('day'" in toolkit.summary(model.circuits_[0])
 
 
+def test_an_identifier_stays_one_under_weights_that_repeat_it():
+    table = DAYS.assign(key=[f"k{day}" for day in range(60)])
+    model = SPNClassifier(max_iter=1).fit(table, DAYS["day"] >= 30, np.arange(60) % 4)
+    assert [column.name for column in model.schema_.modelled] == ["day", "x"]
+
+
 def test_bins_are_classes():
     model = SPNClassifier(random_state=0).fit(DAYS, pd.cut(DAYS["day"], [-1, 29, 59]))
     assert model.predict(DAYS.iloc[[3, 55]]).tolist() == ["(-1, 29]", "(29, 59]"]

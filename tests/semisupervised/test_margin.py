@@ -16,10 +16,9 @@ from sumprod.toolkit.graphs import random_regions
 BOTH = ["generative", "discriminative"]
 
 
-def fitted(table, y, *validation, **settings):
-    return SafeSPNClassifier(**{"random_state": 0, "n_jobs": 1} | settings).fit(
-        table, y, *validation
-    )
+def fitted(table, y, X_val=None, y_val=None, weights=None, **settings):
+    model = SafeSPNClassifier(**{"random_state": 0, "n_jobs": 1} | settings)
+    return model.fit(table, y, weights, X_val=X_val, y_val=y_val)
 
 
 def gains(model, table):
@@ -41,7 +40,7 @@ def two_bells(n, n_labelled, seed=0, apart=2.5):
     "settings",
     [
         {},
-        {"init": "dirichlet"},
+        {"first_labels": "dirichlet"},
         {"optimism": 1},
         {"objective": "discriminative", "optimism": 0.9},
         {"structure": random_regions(["mass", "sugar", "seeds", "colour"], 1, 2, random_state=0)},
@@ -49,8 +48,9 @@ def two_bells(n, n_labelled, seed=0, apart=2.5):
 )
 def test_the_margin_is_the_worst_of_all_labellings(new_orchard, settings):
     table, y = new_orchard(14)
-    model = fitted(table, first_labelled(y, 6), **settings)
-    found, known = gains(model, table), [0, 1, 2] * 2
+    weights = np.resize([1, 2.5, 0.5, 1, 1, 1, 1, 0], 14)
+    model = fitted(table, first_labelled(y, 6), weights=weights, **settings)
+    found, known = gains(model, table) * weights[:, None], [0, 1, 2] * 2
     totals = [
         found[np.arange(14), [*known, *guess]].sum()
         for guess in itertools.product(range(3), repeat=8)
@@ -98,7 +98,7 @@ def test_the_margin_is_near_the_greatest_that_any_parameters_have():
 def test_full_optimism_is_em():
     x, y = two_bells(2000, 6, apart=3.5)
     flat = {"structure": LearnSPN(max_depth=0), "leaves": "gaussian", "tol": 1e-7}
-    model = fitted(x, y, optimism=1, **flat)
+    model = fitted(x, y, optimism=1, cross_validate=False, **flat)
     mixture = GaussianMixture(2, means_init=[[0], [3.5]], tol=1e-8, max_iter=500).fit(x)
     assert_allclose(model.predict_proba(x), mixture.predict_proba(x), atol=0.03)
 
@@ -124,7 +124,9 @@ def test_the_discriminative_margin_comes_from_labelled_rows_alone(new_orchard):
 
 def test_validation_picks_only_among_certified_generative_iterates():
     x, y = two_bells(60, 60, seed=1)
-    model = fitted(*two_bells(300, 30), x, 1 - y, init="dirichlet")  # These favour a vague model.
+    model = fitted(
+        *two_bells(300, 30), x, 1 - y, first_labels="dirichlet"
+    )  # These favour a vague model.
     assert model.trace_["margin"][model.trace_["validation"].idxmax()] < 0 <= model.safety_margin_
     assert model.best_iter_ == model.trace_.query("margin >= 0")["validation"].idxmax()
 
@@ -132,7 +134,7 @@ def test_validation_picks_only_among_certified_generative_iterates():
 def test_a_margin_that_the_final_circuits_refute_gives_the_supervised_model(monkeypatch):
     x, y = two_bells(200, 20)
     monkeypatch.setattr(safe, "margin", lambda *_: 1.0)
-    model = fitted(x, y, init="dirichlet", max_iter=1)
+    model = fitted(x, y, first_labels="dirichlet", max_iter=1)
     assert (model.best_iter_, model.safety_margin_) == (0, 0)
     assert_array_equal(model.predict_proba(x), model.supervised_.predict_proba(x))
 

@@ -1,4 +1,4 @@
-"""Reading a classifier's labels."""
+"""Reading a classifier's labels, and the weights of its rows."""
 
 import warnings
 from numbers import Real
@@ -8,14 +8,24 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
-from sumprod.arrays import IntArray
+from sumprod.arrays import FloatArray, IntArray
 from sumprod.errors import SumprodError, SumprodWarning
 from sumprod.estimators.targets import refuse_name
+from sumprod.estimators.training import checked_weights, require_total
 from sumprod.semisupervised.classes import MAX_CLASSES, UNLABELLED
 from sumprod.table.frames import plain_name
 from sumprod.table.schema import Name, listing
 
-_MOST_LONE_CLASSES = 20
+# More classes than both this number and this share of the rows look like an identifier.
+_MOST_LONE_CLASSES, _LONE_SHARE = 20, 0.9
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> FloatArray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = checked_weights(sample_weight, n_rows)
+    require_total(weights.sum())
+    return weights
 
 
 def target_name(y: Any) -> Name:
@@ -60,47 +70,60 @@ def _is_blank(label: Any, unlabelled: Any) -> bool:
     return (unlabelled is not None and label in (unlabelled, str(unlabelled))) or label == ""
 
 
-def read_labels(y: Any, n_rows: int, unlabelled: Any = None) -> tuple[np.ndarray, IntArray]:
-    """Return the sorted classes, and each row's index among them or `UNLABELLED`."""
-    labels = _vector(y, n_rows)
+def read_labels(y: Any, weights: FloatArray, unlabelled: Any = None) -> tuple[np.ndarray, IntArray]:
+    """Return the sorted classes, and each row's index among them or `UNLABELLED`.
+
+    A label that only rows of weight 0 have is no class.
+    """
+    labels = _vector(y, len(weights))
     codes, found = _distinct(labels)
-    kept = [label for label in found if not _is_blank(label, unlabelled)]
-    if unlabelled == -1 and kept == [1] and -1 in found:
+    counts = np.bincount(codes[(codes >= 0) & (weights > 0)], minlength=len(found))
+    n_rows = {label: count for label, count in zip(found, counts, strict=True) if count}
+    kept = [label for label in n_rows if not _is_blank(label, unlabelled)]
+    if unlabelled == -1 and kept == [1] and -1 in n_rows:
         warnings.warn(
             "The labels are -1 and 1, so -1 is taken as a class and not as unlabelled. Pass "
             "unlabelled=None to say so, and mark unlabelled rows as missing.",
             SumprodWarning,
             stacklevel=2,
         )
-        kept = [label for label in found if label != ""]
+        kept = [label for label in n_rows if label != ""]
     are_text = all(isinstance(label, str) for label in kept)
-    are_whole = all(isinstance(label, Real) and label % 1 == 0 for label in kept)
-    if labels.dtype.kind in "mM" or not (are_text or are_whole):
-        shown = sorted(kept, key=lambda label: isinstance(label, Real) and label % 1 == 0)
+    if labels.dtype.kind in "mM" or not (are_text or all(map(_is_whole, kept))):
         raise SumprodError(
-            f"Unknown label type: y has {listing(shown, 3)}, but classes must be all text or all "
-            "whole numbers. Convert them, or for a continuous target use DSMGPRegressor."
+            f"Unknown label type: y has {listing(sorted(kept, key=_is_whole), 3)}, but classes "
+            "must be all text or all whole numbers. Convert them, or for a continuous target use "
+            "DSMGPRegressor."
         )
-    if not 2 <= len(kept) <= MAX_CLASSES:
+    _check_count(kept, sum(n_rows[label] for label in kept), unlabelled, unlabelled in found)
+    if labels.dtype.kind == "U":
+        classes = np.array(sorted(kept), "U")
+    elif are_text:
+        classes = np.array(sorted(kept), object)
+    else:
+        classes = np.array(sorted(kept), None if labels.dtype == object else labels.dtype)
+    return classes, _indices(codes, found, classes)
+
+
+def _is_whole(label: Any) -> bool:
+    return isinstance(label, Real) and label % 1 == 0
+
+
+def _check_count(classes: list[Any], n_rows: int, unlabelled: Any, has_marker: bool) -> None:
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        hint = f" {unlabelled!r} marks a row as unlabelled, unless unlabelled=None."
         raise SumprodError(
-            f"y has {len(kept):,} class{'es' * (len(kept) != 1)} among its labelled rows, and a "
-            f"classifier needs from 2 to {MAX_CLASSES:,}. Check that it is the right column."
-            + f" {unlabelled!r} marks a row as unlabelled, unless unlabelled=None."
-            * (unlabelled in found)
+            f"y has {len(classes):,} {'class' if len(classes) == 1 else 'classes'} among its "
+            f"labelled rows, and a classifier needs from 2 to {MAX_CLASSES:,}. Check that it is "
+            f"the right column.{hint if has_marker else ''}"
         )
-    n_labelled = np.isin(
-        codes, [k for k, own in enumerate(found) if not _is_blank(own, unlabelled)]
-    ).sum()
-    if len(kept) > max(_MOST_LONE_CLASSES, 0.9 * n_labelled):
+    if len(classes) > max(_MOST_LONE_CLASSES, _LONE_SHARE * n_rows):
         warnings.warn(
-            f"Nearly every row has a class of its own ({listing(kept, 3)}), as if y were an "
+            f"Nearly every row has a class of its own ({listing(classes, 3)}), as if y were an "
             "identifier. Check that it is the right column.",
             SumprodWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
-    dtype = object if are_text else None if labels.dtype == object else labels.dtype
-    classes = np.array(sorted(kept), "U" if labels.dtype.kind == "U" else dtype)
-    return classes, _indices(codes, found, classes)
 
 
 def _indices(codes: IntArray, found: list[Any], classes: np.ndarray) -> IntArray:

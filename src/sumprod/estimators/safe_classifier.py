@@ -9,14 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 from sumprod.arrays import FloatArray
 from sumprod.errors import SumprodError
 from sumprod.estimators.arguments import generator
-from sumprod.estimators.classifier import Fitted, SPNClassifier
+from sumprod.estimators.classifier import Fitted, Given, SPNClassifier
 from sumprod.estimators.coding import Coding
-from sumprod.estimators.labels import read_labels, target_name
+from sumprod.estimators.labels import read_labels, row_weights, target_name
 from sumprod.estimators.large import in_memory
-from sumprod.semisupervised.answering import Answering
-from sumprod.semisupervised.classes import new_sample
+from sumprod.semisupervised.certificate import fit_certified
 from sumprod.semisupervised.objectives import OBJECTIVES
-from sumprod.semisupervised.safe import fit_safe, margin
 from sumprod.storage.archive import Archive
 from sumprod.storage.classifiers import pack_classes, unpack_classes
 from sumprod.storage.records import plain, require, typed
@@ -37,11 +35,12 @@ class SafeSPNClassifier(SPNClassifier):
 
     Args:
         optimism: From 0, which maximises the worst gain over all labellings, to 1, which is EM.
-        init: The first soft labels: "optimistic" takes the supervised model's, and "dirichlet"
-            draws them.
+        first_labels: The first soft labels: "optimistic" takes the supervised model's, and
+            "dirichlet" draws them.
         unlabelled: The label that marks an unlabelled row, besides a missing one; or None.
 
-    The other parameters are those of `SPNClassifier`.
+    The other parameters are those of `SPNClassifier`, but `objective` is "generative" by default:
+    only under that can unlabelled rows bring a sure gain.
 
     Attributes:
         supervised_: The `SPNClassifier` that was fitted to the labelled rows.
@@ -52,7 +51,8 @@ class SafeSPNClassifier(SPNClassifier):
         best_iter_: Which iterate this is; 0 if it is the supervised model.
         soft_labels_: Every training row's share in each class as this iterate was fitted. They are
             an adversary's choice, not predictions. A model file does not keep them.
-        transduction_: Every training row's label, or else its predicted class. Nor these.
+        transduction_: Every training row's label, or else its predicted class. A model file does
+            not keep them either.
     """
 
     def __init__(
@@ -60,9 +60,10 @@ class SafeSPNClassifier(SPNClassifier):
         objective: str = "generative",
         *,
         optimism: float = 0.0,
-        init: str = "optimistic",
+        first_labels: str = "optimistic",
         unlabelled: Any = -1,
         structure: Any = None,
+        cross_validate: bool = True,
         n_sums: int = 4,
         n_leaves: int = 4,
         leaves: Any = "auto",
@@ -81,6 +82,7 @@ class SafeSPNClassifier(SPNClassifier):
         super().__init__(
             objective,
             structure=structure,
+            cross_validate=cross_validate,
             n_sums=n_sums,
             n_leaves=n_leaves,
             leaves=leaves,
@@ -97,7 +99,7 @@ class SafeSPNClassifier(SPNClassifier):
             progress=progress,
         )
         self.optimism = optimism
-        self.init = init
+        self.first_labels = first_labels
         self.unlabelled = unlabelled
 
     @property
@@ -108,37 +110,32 @@ class SafeSPNClassifier(SPNClassifier):
             )
         return self.unlabelled
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        """Learn from all the rows. Labelled validation rows, if any, pick the best iterate."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Learn from all the rows. A row of weight w counts as w rows, in the margin too.
+
+        Labelled validation rows, if any, pick the best iterate.
+        """
         settings, rng = self._settings(), generator(self.random_state)
         X = in_memory(X, type(self).__name__)
-        classes, labels = read_labels(y, len(as_frame(X)), self._marker)
+        weights = row_weights(sample_weight, len(as_frame(X)))
+        classes, labels = read_labels(y, weights, self._marker)
+        given = Given(X, labels, weights, classes, target_name(y), X_val, y_val)
         with self._running("Fitting") as runner:
-            supervised, imagined, rows, validation = self._supervise(
-                X, labels, classes, target_name(y), X_val, y_val, rng, runner.share(0.2)
-            )
-            start, quiet = supervised.answering, runner.share(0)
-            families = start.families
-            objective = OBJECTIVES[settings.objective](
-                start.classes, imagined, settings, runner.workers
-            )
-            sample, held_out = new_sample(families, *rows, rng), validation.sample(families, rng)
-            search = fit_safe(objective, sample, held_out, rng, runner.share(0.8))
+            supervised, imagined, rows, validation = self._supervise(given, rng, runner.share(0.3))
+            start, learner = supervised.answering, OBJECTIVES[settings.objective]
+            objective = learner(start.classes, imagined, settings, runner.workers)
+            found = fit_certified(start, objective, rows, validation, rng, runner.share(0.7))
 
-            # The certificate is made anew, by the very code that will answer queries.
-            best, columns = search.best, supervised.coding.columns
-            final = Answering(best.classes, columns) if best.number else start
-            before = start.log_joint(rows.cells, quiet)
-            after = final.log_joint(rows.cells, quiet) if best.number else before
-        worst = margin(objective.terms(after) - objective.terms(before), labels)
-        if search.promises and worst < 0:
-            best, final, after, worst = search.supervised, start, before, 0.0
-
-        self._take(supervised._replace(answering=final, n_iter=max(len(search.trace), 1)))
-        trace = search.trace.ravel()
-        self._certify(supervised, _Certificate(worst, best.number, supervised.n_iter, trace))
-        self.soft_labels_ = best.targets[:, np.argsort(sample.source)].T
-        self.transduction_ = classes[np.where(labels >= 0, labels, after.argmax(axis=0))]
+        self._take(supervised._replace(answering=found.answering, n_iter=max(len(found.trace), 1)))
+        trace = found.trace.ravel()
+        self._certify(
+            supervised, _Certificate(found.margin, found.best_iter, supervised.n_iter, trace)
+        )
+        predicted = self.calibration_.log_posterior(found.log_joint).argmax(axis=0)
+        self.soft_labels_ = found.soft_labels
+        self.transduction_ = classes[np.where(labels >= 0, labels, predicted)]
         return self
 
     def _certify(self, supervised: Fitted, certificate: _Certificate) -> None:
@@ -156,10 +153,8 @@ class SafeSPNClassifier(SPNClassifier):
     def _pack(self) -> tuple[Any, dict[str, np.ndarray]]:
         stored, arrays = super()._pack()
         outlines, more = pack_classes(self.supervised_._fitted.answering.classes, "supervised")
-        return stored | {
-            "supervised": outlines,
-            "certificate": plain(self._certificate),
-        }, arrays | more
+        stored |= {"supervised": outlines, "certificate": plain(self._certificate)}
+        return stored, arrays | more
 
     def _unpack(self, stored: Any, archive: Archive, coding: Coding) -> None:
         super()._unpack(stored, archive, coding)
@@ -167,7 +162,7 @@ class SafeSPNClassifier(SPNClassifier):
         n_iterates, rest = divmod(len(certificate.trace), len(_TRACE))
         is_sane = np.isfinite(certificate.margin) and 0 <= certificate.best_iter <= n_iterates
         require(is_sane and not rest, "the margin")
-        sizes = coding.columns, len(self.classes_)
-        start = unpack_classes(stored.get("supervised"), archive, *sizes, "supervised")
+        outlines = stored.get("supervised")
+        start = unpack_classes(outlines, archive, coding.columns, self.calibration_, "supervised")
         supervised = self._fitted._replace(answering=start, n_iter=certificate.supervised_iter)
         self._certify(supervised, certificate)

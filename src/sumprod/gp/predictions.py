@@ -54,7 +54,7 @@ def _measured(
 ) -> FloatArray:
     """Return (n_rows, width) measures, a batch of rows at a time."""
     inputs, found = fit.features.read(cells), np.empty((len(cells), width))
-    has_gaps = np.isnan(inputs).any(axis=1)
+    has_gaps = np.isnan(inputs).sum(axis=1) > 0
     cells_a_point = max(fit.committee.structure.n_slots, inputs.shape[1] // _INPUTS_A_SLOT)
     n_points = np.where(has_gaps, N_DONORS, 1).cumsum()
     batch_of_row = (n_points - 1) // max(1, _BATCH_CELLS // cells_a_point)

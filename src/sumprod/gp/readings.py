@@ -80,7 +80,8 @@ def read_levels(
     cells: FloatArray, n_levels: int, targets: FloatArray, rng: Generator
 ) -> tuple[Reading, FloatArray]:
     """Return how to read a column of levels, and its training inputs."""
-    known, codes, effects = ~np.isnan(cells), [], np.zeros(0)
+    known, codes = ~np.isnan(cells), []
+    effects: FloatArray = np.zeros(0)
     if _varies(cells[known]):
         counts = np.bincount(cells[known].astype(int), minlength=n_levels)
         commonest = np.argsort(-counts, kind="stable")[: 1 if n_levels == 2 else _MOST_LEVELS]

@@ -121,7 +121,7 @@ def _tune_own(start: Covariance, parts: Sequence[Sites], weights: FloatArray) ->
 
     def objective(logs: FloatArray) -> tuple[float, FloatArray]:
         values, gradients = _terms(start.at(logs), parts, 1)
-        return weights @ values, weights @ gradients
+        return float(weights @ values), weights @ gradients
 
     prior, n_rows = _prior(start, _TUNING_SPREADS), parts[0].counts.sum()
     logs, _ = maximise(objective, start.logs, prior, n_rows, _TUNING_STEPS)

@@ -15,19 +15,19 @@ from sumprod.leaves.number_leaves import LOG_STRAY
 from sumprod.leaves.parametric import Parametric
 from sumprod.queries.evidence import Evidence
 from sumprod.queries.rows import Runner, score
-from sumprod.semisupervised.axes import tamed
-from sumprod.semisupervised.classes import LEAST_LOG, Classes, new_sample
+from sumprod.semisupervised.axes import without_strange
+from sumprod.semisupervised.classes import LEAST_LOG, UNLABELLED, Classes, unweighted
 from sumprod.table.schema import Column
 
 
 class Answering:
-    """Learning's own pass answers, which encodes a row once for all the classes."""
+    """Answers come from learning's own pass, which encodes a row once for all the classes."""
 
     def __init__(self, classes: Classes, columns: Sequence[Column]) -> None:
-        self.classes, self.families, self._columns = classes, classes.networks[0].families, columns
+        self.classes, self.families, self.columns = classes, classes.families, columns
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Answering._unpickled, (self.classes, self._columns)
+        return Answering._unpickled, (self.classes, self.columns)
 
     @staticmethod
     def _unpickled(classes: Classes, columns: Sequence[Column]) -> "Answering":
@@ -46,18 +46,17 @@ class Answering:
 
     def log_joint(self, cells: FloatArray, runner: Runner) -> FloatArray:
         """Return log p(row, class), by class. A strange cell costs every class the same."""
-        cells, n_strange = tamed(self.families.domains, self._columns, cells)
+        cells, n_strange = without_strange(self.families.domains, self.columns, cells)
         if self._may_underflow or not len(cells):
             runner = runner.share(1 / len(self.circuits))
             found = np.array([score(own, Evidence(cells), runner) for own in self.circuits])
             found = np.maximum(found, LEAST_LOG) + np.log(self.classes.prior)[:, None]
         else:
             # Nothing is jittered, so the generator only shuffles.
-            sample = new_sample(
-                self.families, cells, np.zeros(len(cells), int), np.random.default_rng(0)
-            )
-            found = self.classes.log_joint(sample.cells, runner.workers)
-            found = found[:, np.argsort(sample.source)] + _log_shared(self.families, cells)
+            rows = unweighted(cells, np.full(len(cells), UNLABELLED))
+            sample = rows.sample(self.families, np.random.default_rng(0))
+            found = sample.by_row(self.classes.log_joint(sample.cells, runner.workers))
+            found += _log_shared(self.families, cells)
             runner.advance(1)
         return found + LOG_STRAY * n_strange
 
@@ -71,9 +70,8 @@ def _log_shared(families: Parametric, cells: FloatArray) -> FloatArray:
         if family == "poisson":
             found = -gammaln(x + 1)
         elif family == "binomial":
-            found = (
-                gammaln(axis.grid.highest + 1) - gammaln(axis.grid.highest - x + 1) - gammaln(x + 1)
-            )
+            trials = axis.grid.highest
+            found = gammaln(trials + 1) - gammaln(trials - x + 1) - gammaln(x + 1)
         else:
             found = np.log(axis.warp.slope(x)) * (x[:, None] != axis.atoms).all(axis=1)
         total += np.where(np.isnan(x), 0, found)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import BoolArray, FloatArray, IntArray
 from sumprod.fitting.network import Network
 from sumprod.fitting.rows import training_rows
 from sumprod.fitting.statistics import log_values
 from sumprod.leaves.parametric import Parametric
+from sumprod.semisupervised.calibration import Calibration
 
 UNLABELLED, PADDING = -1, -2
 MAX_CLASSES = 1000
@@ -21,22 +22,62 @@ class Sample(NamedTuple):
 
     cells: FloatArray  # (n_tiles, n_variables, lanes)
     labels: IntArray  # (n_tiles · lanes,) a class, `UNLABELLED` or `PADDING`
+    weights: FloatArray  # (n_tiles · lanes,) 0 for padding
     source: IntArray  # (n_rows,) each row's place in the table
+
+    @property
+    def total(self) -> float:
+        return float(self.weights.sum())
 
     def one_hot(self, n_classes: int) -> FloatArray:
         return 1.0 * (self.labels == np.arange(n_classes)[:, None])
 
+    def by_row(self, by_class: FloatArray) -> FloatArray:
+        """Return an array by class in the table's order, without its padding."""
+        return by_class[:, np.argsort(self.source)]
 
-def new_sample(families: Parametric, cells: FloatArray, labels: IntArray, rng: Generator) -> Sample:
-    rows, source = training_rows(families, cells, np.ones(len(cells)), rng, False, np.float64)
-    padded = np.full(rows.copies.size, PADDING)
-    padded[: len(source)] = labels[source]
-    return Sample(rows.cells, padded, source)
+
+class Labelled(NamedTuple):
+    """Encoded rows. A row of weight w counts as w rows."""
+
+    cells: FloatArray
+    labels: IntArray  # a class, or `UNLABELLED`
+    weights: FloatArray
+
+    def take(self, chosen: slice | BoolArray | IntArray) -> "Labelled":
+        return Labelled(self.cells[chosen], self.labels[chosen], self.weights[chosen])
+
+    def of_class(self, k: int) -> "Labelled":
+        """Return a class's rows, as the only class."""
+        own = self.take(self.labels == k)
+        return own._replace(labels=own.labels - k)
+
+    def class_weights(self) -> FloatArray:
+        return np.bincount(self.labels, self.weights).astype(float)
+
+    def by_class(self) -> list["Labelled"]:
+        return [self.of_class(k) for k in range(self.labels.max() + 1)]
+
+    def sample(self, families: Parametric, rng: Generator) -> Sample:
+        rows, source = training_rows(families, self.cells, self.weights, rng, False, np.float64)
+        labels, weights = np.full(rows.copies.size, PADDING), np.zeros(rows.copies.size)
+        labels[: len(source)], weights[: len(source)] = self.labels[source], self.weights[source]
+        return Sample(rows.cells, labels, weights, source)
+
+
+def unweighted(cells: FloatArray, labels: IntArray) -> Labelled:
+    return Labelled(cells, labels, np.ones(len(cells)))
 
 
 class Classes(NamedTuple):
     prior: FloatArray  # (n_classes,)
     networks: tuple[Network, ...]
+    calibration: Calibration
+
+    @property
+    def families(self) -> Parametric:
+        """Those of any class: they differ only in their smoothing."""
+        return self.networks[0].families
 
     @property
     def has_hidden_variables(self) -> bool:
@@ -51,17 +92,6 @@ class Classes(NamedTuple):
 def class_prior(n_rows: FloatArray) -> FloatArray:
     """Return the classes' shares, with one row more of each."""
     return (n_rows + 1) / (n_rows + 1).sum()
-
-
-def log_total(log_joint: FloatArray) -> FloatArray:
-    """Return log Σₖ wₖ Sₖ(x)."""
-    top = log_joint.max(axis=0)
-    return top + np.log(np.exp(log_joint - top).sum(axis=0))
-
-
-def log_posterior(log_joint: FloatArray) -> FloatArray:
-    shifted = log_joint - log_joint.max(axis=0)
-    return shifted - np.log(np.exp(shifted).sum(axis=0))
 
 
 def of_labels(by_class: FloatArray, labels: IntArray) -> FloatArray:

@@ -5,22 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import logsumexp, softmax
 
 from sumprod.arrays import FloatArray
 from sumprod.fitting.em import EM
 from sumprod.fitting.gradients import Ascent, gradient
 from sumprod.fitting.smoothing import Counts, log_prior
 from sumprod.fitting.statistics import expected_statistics
-from sumprod.semisupervised.classes import Classes, class_prior, log_posterior, log_total
+from sumprod.semisupervised.classes import Classes, class_prior
 from sumprod.semisupervised.settings import Settings
 
 _EM_RATE, _ADAM_RATE = 0.5, 0.05
-_MOST_UNBATCHED, _LARGEST_BATCH = 8192, 4096  # rows
+_HALF_RATE_EPOCHS = 8  # after which the usual rate of batches has halved
+_LARGEST_BATCH = 4096  # rows
+_ADAM_BATCHES, _SMALLEST_ADAM_BATCH = 8, 512
 
 
 class Batch(NamedTuple):
     cells: FloatArray
-    targets: FloatArray  # by class: each row's share in it
+    targets: FloatArray  # by class: each row's weight in it
     scale: float = 1.0  # the whole table over this batch
 
 
@@ -33,13 +36,11 @@ class Objective:
         self.classes, self.imagined, self.settings = classes, imagined, settings
         self.workers, self.n_epochs = workers, 0
 
-    @staticmethod
-    def terms(log_joint: FloatArray) -> FloatArray:
+    def terms(self, log_joint: FloatArray) -> FloatArray:
         """Return what each row adds to the objective if it belongs to each class."""
         raise NotImplementedError
 
-    @staticmethod
-    def hope(log_joint: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def optimistic(self, log_joint: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return what each row adds for an optimist, and the targets that raise that."""
         raise NotImplementedError
 
@@ -48,9 +49,9 @@ class Objective:
         return of_networks + float(np.log(self.classes.prior).sum())
 
     def epoch(
-        self, cells: FloatArray, targets: FloatArray, log_joint: FloatArray, rng: Generator
+        self, cells: FloatArray, targets: FloatArray, log_joint: FloatArray | None, rng: Generator
     ) -> None:
-        """`log_joint` is that of `self.classes` on these cells."""
+        """`log_joint` is that of `self.classes` on these cells, if it is at hand."""
         (n_tiles, _, lanes), n_batches = cells.shape, self.n_batches(cells)
         if n_batches == 1:
             self._step(Batch(cells, targets), log_joint)
@@ -62,20 +63,23 @@ class Objective:
         self.n_epochs += 1
 
     def n_batches(self, cells: FloatArray) -> int:
-        n_tiles, _, lanes = cells.shape
-        return max(round(n_tiles / -(-self._rows_a_batch(n_tiles * lanes) // lanes)), 1)
+        (n_tiles, _, lanes), size = cells.shape, self.settings.batch_size
+        if size == "all":
+            return 1
+        if size is None:
+            return self._usual_n_batches(n_tiles * lanes)
+        return max(round(n_tiles / -(-int(size) // lanes)), 1)
 
-    def _rows_a_batch(self, n_rows: int) -> int:
-        if (size := self.settings.batch_size) is not None:
-            return n_rows if size == "all" else int(size)
-        return n_rows if n_rows <= _MOST_UNBATCHED else _LARGEST_BATCH
+    def _usual_n_batches(self, n_rows: int) -> int:
+        raise NotImplementedError
 
     def _step(self, batch: Batch, log_joint: FloatArray | None) -> None:
         raise NotImplementedError
 
     def _rate(self, usual: float, batch: Batch) -> float:
         """A given rate is constant. The usual one falls, to average out the batches' noise."""
-        return self.settings.learning_rate or usual / (1 + (batch.scale > 1) * self.n_epochs / 8)
+        slowing = 1 + self.n_epochs / _HALF_RATE_EPOCHS if batch.scale > 1 else 1
+        return self.settings.learning_rate or usual / slowing
 
 
 class Generative(Objective):
@@ -83,25 +87,24 @@ class Generative(Objective):
 
     _states: Sequence[EM] = ()
 
-    @staticmethod
-    def terms(log_joint: FloatArray) -> FloatArray:
+    def terms(self, log_joint: FloatArray) -> FloatArray:
         return log_joint
 
-    @staticmethod
-    def hope(log_joint: FloatArray) -> tuple[FloatArray, FloatArray]:
-        total = log_total(log_joint)
+    def optimistic(self, log_joint: FloatArray) -> tuple[FloatArray, FloatArray]:
+        total = logsumexp(log_joint, axis=0)
         return total, np.exp(log_joint - total)
 
     def epoch(
-        self, cells: FloatArray, targets: FloatArray, log_joint: FloatArray, rng: Generator
+        self, cells: FloatArray, targets: FloatArray, log_joint: FloatArray | None, rng: Generator
     ) -> None:
         super().epoch(cells, targets, log_joint, rng)
         self.classes = self.classes._replace(prior=class_prior(targets.sum(axis=1)))
 
-    def _rows_a_batch(self, n_rows: int) -> int:
+    def _usual_n_batches(self, n_rows: int) -> int:
         # With nothing hidden, one step over all the rows is the answer.
-        is_exact = self.settings.batch_size is None and not self.classes.has_hidden_variables
-        return n_rows if is_exact else super()._rows_a_batch(n_rows)
+        if n_rows <= 2 * _LARGEST_BATCH or not self.classes.has_hidden_variables:
+            return 1
+        return round(n_rows / _LARGEST_BATCH)
 
     def _step(self, batch: Batch, log_joint: FloatArray | None) -> None:
         rate, states = self._rate(_EM_RATE, batch) if batch.scale > 1 else 1.0, []
@@ -120,25 +123,24 @@ class Discriminative(Objective):
 
     _states: Sequence[Ascent] = ()
 
-    @staticmethod
-    def terms(log_joint: FloatArray) -> FloatArray:
-        return log_posterior(log_joint)
+    def terms(self, log_joint: FloatArray) -> FloatArray:
+        return self.classes.calibration.log_posterior(log_joint)
 
-    @staticmethod
-    def hope(log_joint: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def optimistic(self, log_joint: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Soft EM would have a gradient of 0 here, so this is hard EM: self-training."""
-        best = log_joint.argmax(axis=0) == np.arange(len(log_joint))[:, None]
-        return log_posterior(log_joint).max(axis=0), 1.0 * best
+        terms = self.terms(log_joint)
+        return terms.max(axis=0), 1.0 * (terms.argmax(axis=0) == np.arange(len(terms))[:, None])
+
+    def _usual_n_batches(self, n_rows: int) -> int:
+        """Adam's progress depends on the number of its steps more than on their accuracy."""
+        few = min(n_rows // _SMALLEST_ADAM_BATCH, _ADAM_BATCHES)
+        return max(few, round(n_rows / _LARGEST_BATCH), 1)
 
     def slopes(self, batch: Batch, expected: FloatArray) -> list[FloatArray]:
         """Return each class's gradient, given the shares that the model expects of the rows."""
-        found = []
-        errors = batch.scale * (batch.targets - expected).reshape(
-            len(expected), len(batch.cells), -1
-        )
-        for network, error, imagined in zip(
-            self.classes.networks, errors, self.imagined, strict=True
-        ):
+        errors, found = batch.scale * (batch.targets - expected), []
+        networks, tiled = self.classes.networks, errors.reshape(len(errors), len(batch.cells), -1)
+        for network, error, imagined in zip(networks, tiled, self.imagined, strict=True):
             statistics = expected_statistics(network, batch.cells, error, self.workers)
             found.append(gradient(network, statistics, imagined, "softmax"))
         return found
@@ -146,7 +148,7 @@ class Discriminative(Objective):
     def _step(self, batch: Batch, log_joint: FloatArray | None) -> None:
         if log_joint is None:
             log_joint = self.classes.log_joint(batch.cells, self.workers)
-        expected = np.exp(log_posterior(log_joint)) * batch.targets.sum(axis=0)
+        expected = softmax(log_joint, axis=0) * batch.targets.sum(axis=0)
         rate, prior = self._rate(_ADAM_RATE, batch), self.classes.prior
         before = self._states or map(Ascent, self.classes.networks, self.imagined)
         pairs = zip(before, self.slopes(batch, expected), strict=True)
@@ -155,7 +157,8 @@ class Discriminative(Objective):
         wanted = batch.scale * batch.targets.sum(axis=1) + 1
         got = batch.scale * expected.sum(axis=1) + len(prior) * prior
         prior = prior * (wanted / got) ** (1 / batch.scale)
-        self.classes = Classes(prior / prior.sum(), tuple(own.network for own in self._states))
+        networks = tuple(state.network for state in self._states)
+        self.classes = self.classes._replace(prior=prior / prior.sum(), networks=networks)
 
 
 OBJECTIVES: dict[str, type[Objective]] = {

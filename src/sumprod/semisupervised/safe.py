@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import softmax
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.fitting.weights import project
 from sumprod.queries.rows import Runner
-from sumprod.semisupervised.classes import UNLABELLED, Classes, Sample, log_posterior, of_labels
+from sumprod.semisupervised.classes import UNLABELLED, Classes, Sample, of_labels
 from sumprod.semisupervised.objectives import Generative, Objective
 from sumprod.semisupervised.stopping import Best
 from sumprod.semisupervised.supervised import validation_score
@@ -45,18 +46,21 @@ class Pessimist:
     A step is the inverse of the curvature that the last one met (Barzilai and Borwein 1988).
     """
 
-    def __init__(self, soft_labels: FloatArray) -> None:
-        self.soft_labels, self._size = soft_labels, 1.0
+    def __init__(self, soft_labels: FloatArray, weights: FloatArray) -> None:
+        self.soft_labels, self._weights, self._size = soft_labels, weights, 1.0
         self._last: tuple[FloatArray, FloatArray] | None = None
+
+    def _mean(self, by_class: FloatArray) -> float:
+        return float(np.average(by_class.mean(axis=0), weights=self._weights))
 
     def step(self, gains: FloatArray) -> None:
         labels, slope = self.soft_labels, gains - gains.mean(axis=0)
         if self._last is None:
-            self._size = 1 / max(float(np.square(slope).mean()) ** 0.5, 1)
+            self._size = 1 / max(self._mean(slope**2) ** 0.5, 1)
         else:
             moved = labels - self._last[0]
-            if (bend := float((moved * (slope - self._last[1])).sum())) > 0:
-                self._size = min(float(np.square(moved).sum()) / bend, _MOST_GROWTH * self._size)
+            if (bend := self._mean(moved * (slope - self._last[1]))) > 0:
+                self._size = min(self._mean(moved**2) / bend, _MOST_GROWTH * self._size)
         self._last, points = (labels, slope), labels - self._size * slope
         points -= points.max(axis=0)  # The same projection, with no large numbers to cancel.
         projected = project(points.T.ravel(), np.arange(0, labels.size + 1, len(labels)))
@@ -67,41 +71,38 @@ def fit_safe(
     objective: Objective, sample: Sample, validation: Sample | None, rng: Generator, runner: Runner
 ) -> Search:
     """Go on from the supervised model in `objective`, with an epoch for each pessimistic step."""
-    settings, optimism = objective.settings, objective.settings.optimism
-    n_classes, unlabelled = (
-        len(objective.classes.prior),
-        np.flatnonzero(sample.labels == UNLABELLED),
-    )
+    settings, optimism, weights = objective.settings, objective.settings.optimism, sample.weights
+    n_classes, unlabelled = len(objective.classes.prior), sample.labels == UNLABELLED
     log_joint = objective.classes.log_joint(sample.cells, runner.workers)
     baseline, targets = objective.terms(log_joint), sample.one_hot(n_classes)
-    first_hope, hoped = objective.hope(log_joint[:, unlabelled])
-    targets[:, unlabelled] = soft_labels = np.exp(log_posterior(log_joint[:, unlabelled]))
+    first_hopes, hoped_labels = objective.optimistic(log_joint[:, unlabelled])
+    targets[:, unlabelled] = soft_labels = softmax(log_joint[:, unlabelled], axis=0)
     supervised = Iterate(0, objective.classes, targets)
     to_beat = True, validation_score(objective, validation) if validation else 0.0
-    if settings.init == "dirichlet":
-        soft_labels = rng.dirichlet(np.full(n_classes, 1 / n_classes), len(unlabelled)).T
+    if settings.first_labels == "dirichlet":
+        soft_labels = rng.dirichlet(np.full(n_classes, 1 / n_classes), unlabelled.sum()).T
     # A conditional likelihood can hardly ever be certified, so there validation rows alone decide.
     must_gain = validation is None or isinstance(objective, Generative)
 
-    pessimist = Pessimist(soft_labels)
-    best: Best[Iterate] = Best(settings)
+    pessimist = Pessimist(soft_labels, weights[unlabelled])
+    best = Best(supervised, settings.tol, settings.n_iter_no_change)
     trace: list[tuple[float, float, float]] = []
-    while len(unlabelled) and len(trace) < settings.max_iter and not best.is_over:
+    while weights[unlabelled].any() and len(trace) < settings.max_iter and not best.is_over:
         targets = targets.copy()
-        targets[:, unlabelled] = (1 - optimism) * pessimist.soft_labels + optimism * hoped
-        objective.epoch(sample.cells, targets, log_joint, rng)
+        targets[:, unlabelled] = (1 - optimism) * pessimist.soft_labels + optimism * hoped_labels
+        objective.epoch(sample.cells, targets * weights, log_joint, rng)
 
         log_joint = objective.classes.log_joint(sample.cells, runner.workers)
         gains = objective.terms(log_joint) - baseline
-        value = worst = margin(gains, sample.labels)
+        value = worst = margin(gains * weights, sample.labels)
         if optimism:
-            hope, hoped = objective.hope(log_joint[:, unlabelled])
-            hoped_for = of_labels(gains, sample.labels).sum() + (hope - first_hope).sum()
-            value += optimism * (hoped_for - worst)
+            hopes, hoped_labels = objective.optimistic(log_joint[:, unlabelled])
+            of_labelled = of_labels(gains * weights, sample.labels).sum()
+            value += optimism * (of_labelled + weights[unlabelled] @ (hopes - first_hopes) - worst)
         unseen = validation_score(objective, validation) if validation else np.nan
         trace.append((worst, value, unseen))
         is_allowed = bool(value >= 0 or not must_gain)
-        score = unseen if validation and is_allowed else value / len(sample.source)
+        score = unseen if validation and is_allowed else value / sample.total
         best.offer(Iterate(len(trace), objective.classes, targets), (is_allowed, score))
 
         pessimist.step(gains[:, unlabelled])

@@ -6,85 +6,129 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sumprod.arrays import FloatArray, IntArray
+from sumprod.arrays import FloatArray
 from sumprod.fitting.network import Network
 from sumprod.fitting.smoothing import Counts
-from sumprod.leaves.parametric import Parametric
 from sumprod.queries.rows import Runner
-from sumprod.semisupervised.classes import Classes, Sample, class_prior, new_sample, of_labels
+from sumprod.semisupervised.calibration import uncalibrated
+from sumprod.semisupervised.classes import Classes, Labelled, Sample, class_prior, of_labels
 from sumprod.semisupervised.objectives import Discriminative, Generative, Objective
 from sumprod.semisupervised.settings import Settings
 from sumprod.semisupervised.stopping import Best
 
+_LEAST_PATIENCE = 3  # epochs
+_LOOSER_FOR_ADAM = 20  # times `tol`: EM need not finish a start that Adam will move anyway
 
-class Labelled(NamedTuple):
-    cells: FloatArray
-    labels: IntArray
 
-    def of_class(self, k: int) -> "Labelled":
-        """Return a class's rows, as the only class."""
-        cells = self.cells[self.labels == k]
-        return Labelled(cells, np.zeros(len(cells), np.int64))
+class Start(NamedTuple):
+    """A class's first network, and the counts that smooth it."""
 
-    def sample(self, families: Parametric, rng: Generator) -> Sample | None:
-        return new_sample(families, *self, rng) if len(self.cells) else None
+    network: Network
+    imagined: Counts
+
+
+class SupervisedFit(NamedTuple):
+    classes: Classes
+    imagined: Sequence[Counts]
+    n_epochs: int
 
 
 def fit_supervised(
-    starts: Sequence[tuple[Network, Counts]],
+    starts: Sequence[Start],
     rows: Labelled,
     validation: Labelled,
     settings: Settings,
     rng: Generator,
     runner: Runner,
-) -> tuple[Classes, int]:
-    """Return the classes and the epochs taken. Each class starts as a network with its prior.
+    history: list[FloatArray] | None = None,
+) -> SupervisedFit:
+    """The generative fit is one for each class. The discriminative fit goes on from there.
 
-    The generative fit is one for each class. The discriminative fit goes on from there.
+    It adds to `history` the validation rows' log p(row, class), at first and after each epoch.
     """
-    is_generative = settings.objective == "generative"
-    runner, n_epochs = runner.share(1 if is_generative else 0.5), 0
-    networks: list[Network] = []
+    if settings.objective == "generative":
+        return _fit_each_class(starts, rows, validation, settings, rng, runner)
+    rough = settings._replace(learning_rate=None, tol=_LOOSER_FOR_ADAM * settings.tol)
+    start = _fit_each_class(starts, rows, validation.take(slice(0)), rough, rng, runner.share(0.3))
+    objective = Discriminative(start.classes, start.imagined, settings, runner.workers)
+    most_epochs = min(settings.max_iter, settings.most_adam_epochs)
+    return _climb(objective, rows, validation, most_epochs, rng, runner.share(0.7), history)
+
+
+def _fit_each_class(
+    starts: Sequence[Start],
+    rows: Labelled,
+    validation: Labelled,
+    settings: Settings,
+    rng: Generator,
+    runner: Runner,
+) -> SupervisedFit:
+    fits, runner = [], runner.share(1 / len(starts))
     for k, (network, imagined) in enumerate(starts):
-        alone = Classes(np.ones(1), (network,))
-        own = settings if is_generative else settings._replace(learning_rate=None)
+        alone, own = Classes(np.ones(1), (network,), uncalibrated(1)), settings
         if not alone.has_hidden_variables:
-            own = own._replace(max_iter=1, batch_size="all")
-        objective: Objective = Generative(alone, [imagined], own, runner.workers)
+            own = settings._replace(max_iter=1, batch_size="all")
+        objective = Generative(alone, [imagined], own, runner.workers)
         parts = rows.of_class(k), validation.of_class(k)
-        networks += _climb(objective, *parts, rng, runner.share(1 / len(starts))).networks
-        n_epochs = max(n_epochs, objective.n_epochs)
-    classes = Classes(class_prior(1.0 * np.bincount(rows.labels)), tuple(networks))
-    if is_generative:
-        return classes, n_epochs
-    objective = Discriminative(classes, [prior for _, prior in starts], settings, runner.workers)
-    return _climb(objective, rows, validation, rng, runner), objective.n_epochs
+        fits.append(_climb(objective, *parts, own.max_iter, rng, runner))
+    prior = class_prior(rows.class_weights())
+    networks = tuple(fit.classes.networks[0] for fit in fits)
+    return SupervisedFit(
+        Classes(prior, networks, uncalibrated(len(prior))),
+        [start.imagined for start in starts],
+        max(fit.n_epochs for fit in fits),
+    )
 
 
-def validation_score(objective: Objective, validation: Sample) -> float:
+def validation_score(
+    objective: Objective, validation: Sample, history: list[FloatArray] | None = None
+) -> float:
     log_joint = objective.classes.log_joint(validation.cells, objective.workers)
+    if history is not None:
+        history.append(validation.by_row(log_joint))
     return float(of_labels(objective.terms(log_joint), validation.labels).mean())
 
 
 def _climb(
-    objective: Objective, rows: Labelled, validation: Labelled, rng: Generator, runner: Runner
-) -> Classes:
-    settings, families = objective.settings, objective.classes.networks[0].families
-    sample, held_out = new_sample(families, *rows, rng), validation.sample(families, rng)
-    targets = sample.one_hot(len(objective.classes.prior))
-    # An epoch of several batches is several steps, so fewer epochs show that nothing is gained.
-    patience = settings.n_iter_no_change
-    patience = max(-(-patience // objective.n_batches(sample.cells)), min(patience, 2))
-    best: Best[Classes] = Best(settings._replace(n_iter_no_change=patience))
+    objective: Objective,
+    rows: Labelled,
+    validation: Labelled,
+    most_epochs: int,
+    rng: Generator,
+    runner: Runner,
+    history: list[FloatArray] | None = None,
+) -> SupervisedFit:
+    """Take epochs until the validation rows, or else the objective, stop gaining."""
+    families = objective.classes.families
+    sample = rows.sample(families, rng)
+    held_out = validation.sample(families, rng) if len(validation.labels) else None
+    targets = sample.one_hot(len(objective.classes.prior)) * sample.weights
+    patience = _patience(objective, sample, held_out is not None)
+    best = Best(objective.classes, objective.settings.tol, patience)
     while True:
-        log_joint = objective.classes.log_joint(sample.cells, runner.workers)
+        log_joint = None
         # EM's start may be random, whereas a generative fit is an answer already.
         if objective.n_epochs or isinstance(objective, Discriminative):
-            total = np.vdot(targets, objective.terms(log_joint)) + objective.log_prior()
-            score = validation_score(objective, held_out) if held_out else total / len(rows.cells)
-            best.offer(objective.classes, (True, float(score)))
-        if best.is_over or objective.n_epochs == settings.max_iter:
-            runner.advance(1 - objective.n_epochs / settings.max_iter)
-            return best.iterate
+            if held_out:
+                score = validation_score(objective, held_out, history)
+            else:
+                log_joint = objective.classes.log_joint(sample.cells, runner.workers)
+                total = np.vdot(targets, objective.terms(log_joint)) + objective.log_prior()
+                score = float(total / sample.total)
+            best.offer(objective.classes, (True, score))
+        if best.is_over or objective.n_epochs == most_epochs:
+            break
         objective.epoch(sample.cells, targets, log_joint, rng)
-        runner.advance(1 / settings.max_iter)
+        runner.advance(1 / most_epochs)
+    runner.advance(1 - objective.n_epochs / max(most_epochs, 1))
+    return SupervisedFit(best.iterate, objective.imagined, objective.n_epochs)
+
+
+def _patience(objective: Objective, sample: Sample, is_validated: bool) -> int:
+    """Return how many epochs without gain show that no more is to come."""
+    asked, n_batches = objective.settings.n_iter_no_change, objective.n_batches(sample.cells)
+    is_steady = (
+        isinstance(objective, Generative) and not is_validated
+    )  # EM does not stall and go on.
+    needed = 0 if is_steady else -(-asked // n_batches)
+    return max(needed, min(asked, _LEAST_PATIENCE))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumprod.semisupervised.answering import Answering
+from sumprod.semisupervised.calibration import BENDS, MOST_OFFSET, TEMPERATURES, Calibration
 from sumprod.semisupervised.classes import MAX_CLASSES, Classes
 from sumprod.storage.archive import Archive
 from sumprod.storage.domains import require_computable
@@ -39,6 +40,15 @@ def unpack_labels(stored: Any) -> tuple[np.ndarray, list[Any]]:
     return classes, names
 
 
+def unpack_calibration(stored: Any, n_classes: int) -> Calibration:
+    calibration: Calibration = typed(Calibration, stored, "the calibration")
+    temperature, bend, offsets = calibration
+    require(TEMPERATURES[0] <= temperature <= TEMPERATURES[1], "the calibration")
+    require(BENDS[0] <= bend <= BENDS[1], "the calibration")
+    require(len(offsets) == n_classes and (abs(offsets) <= MOST_OFFSET).all(), "the calibration")
+    return calibration
+
+
 def pack_classes(classes: Classes, folder: str) -> tuple[Any, dict[str, np.ndarray]]:
     outlines, arrays = [], {f"{folder}/prior": classes.prior}
     for k, network in enumerate(classes.networks):
@@ -49,10 +59,10 @@ def pack_classes(classes: Classes, folder: str) -> tuple[Any, dict[str, np.ndarr
 
 
 def unpack_classes(
-    stored: Any, archive: Archive, columns: Sequence[Column], n_classes: int, folder: str
+    stored: Any, archive: Archive, columns: Sequence[Column], calibration: Calibration, folder: str
 ) -> Answering:
     """Invert `pack_classes`, trusting nothing."""
-    outlines = typed(list[dict], stored, folder)
+    outlines, n_classes = typed(list[dict], stored, folder), len(calibration.offsets)
     require(len(outlines) == n_classes, "the number of classes")
     prior = archive.floats(f"{folder}/prior", n_classes, 1e-300, 1)
     require(abs(prior.sum() - 1) < 1e-9, "the class prior")
@@ -68,7 +78,7 @@ def unpack_classes(
         for column, choice in zip(columns, choices, strict=True)
     ]
     networks = (unpack_network(o, archive, seen, f"{folder}/{k}") for k, o in enumerate(outlines))
-    answering = Answering(Classes(prior, tuple(networks)), columns)
+    answering = Answering(Classes(prior, tuple(networks), calibration), columns)
     is_coded = [own.axis is not None and own.is_coded for own in answering.families.domains]
     require(not any(is_coded), "the families")  # Learning's pass has no code for an unlisted value.
     for circuit in answering.circuits:
