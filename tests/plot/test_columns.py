@@ -64,6 +64,12 @@ def test_a_real_has_its_point_mass_apart_from_its_bins(model, table, ax):
     assert_allclose(np.interp((edges[1:] + edges[:-1]) / 2, *line(ax)), expected, atol=1e-9)
 
 
+def test_point_masses_side_by_side_stay_in_their_bins(rng, ax):
+    table = pd.DataFrame({"x": np.r_[rng.uniform(0, 50, 300), [10.0, 10.5, 40.0] * 60]})
+    plot.distribution(LearnSPN(n_jobs=1).fit(table), "x", table, ax=ax)
+    assert line(ax, "point masses")[0].tolist() == [40]
+
+
 def test_dates_lie_on_a_date_axis(model, table, ax):
     plot.distribution(model, "day", table, given={"shop": "mall"}, ax=ax)
     days, heights = line(ax)
@@ -160,9 +166,9 @@ def test_awkward_columns_show_nearly_all_their_rows(rng):
 
 
 def test_many_levels_and_unseen_ones_are_pooled(rng, ax):
-    table = pd.DataFrame({"town": rng.integers(100, size=1500).astype(str).astype(object) + "x"})
+    table = pd.DataFrame({"town": rng.integers(100, size=1500)}).map("town {}".format)
     model = LearnSPN(n_jobs=1).fit(table)
-    plot.distribution(model, "town", table.replace("1x", "new"), ax=ax)
+    plot.distribution(model, "town", table.replace("town 1", "new"), ax=ax)
     assert texts(ax.get_yticklabels())[14:] == ["(86 others)"]
     assert line(ax)[0].sum() == pytest.approx(1)
     assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(1)

@@ -65,7 +65,7 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: A
 
 
 def show_percent(axis: Any) -> None:
-    axis.set_major_locator(library("ticker").MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(library("ticker").MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
 
 

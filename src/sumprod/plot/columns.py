@@ -44,7 +44,7 @@ def distribution(
 ) -> Axes:
     """Draw a column's distribution under a density model, over the rows of a table.
 
-    Heights are shares of rows: in a bin, at a level, or at a point mass, which is drawn as a spike.
+    Heights are shares of rows: in a bin, at a level, or at a lone point mass, drawn as a spike.
     Where a log scale has bins of unequal width, areas are in proportion to shares.
 
     Args:
@@ -140,9 +140,10 @@ def _parts(view: View, position: int, by: Hashable) -> dict[str, View]:
 def _compare(scale: Scale, view: View, position: int) -> _Comparison:
     conditional, (cells,) = view.conditional(position), view.observed(position)
     leaves: Any = conditional.leaves
-    atoms, at_atoms, n_at_atoms = np.empty((3, 0))
+    atoms: FloatArray = np.empty(0)
+    at_atoms, n_at_atoms = np.empty((2, 0))
     if isinstance(scale, NumberScale) and not scale.is_discrete and len(leaves.axis.atoms):
-        atoms = leaves.axis.atoms[scale.covers(leaves.axis.atoms)]
+        atoms = _lone(scale, leaves.axis.atoms)
         least, greatest = leaves.axis.around(atoms[:, None])
         at_atoms = conditional.expect(np.exp(leaves.log_between(least, greatest)).T)[0]
         n_at_atoms = ((least <= cells) & (cells <= greatest)).sum(axis=1)
@@ -154,6 +155,13 @@ def _compare(scale: Scale, view: View, position: int) -> _Comparison:
     model = apart(conditional.expect(scale.masses(leaves))[0], at_atoms, 1)
     data = apart(counts(scale, cells), n_at_atoms, len(cells)) if len(cells) else None
     return _Comparison(atoms, model, data)
+
+
+def _lone(scale: NumberScale, atoms: FloatArray) -> FloatArray:
+    """Return the point masses with no other in or next to their bin. A run would leave a hole."""
+    atoms = atoms[scale.covers(atoms)]
+    bins = scale.bins(atoms)
+    return atoms[(abs(bins[:, None] - bins) <= 1).sum(axis=1) == 1]
 
 
 def _draw_one(

@@ -88,8 +88,8 @@ def _shares(leaves: Any, cells: FloatArray) -> tuple[FloatArray, FloatArray]:
     margin = leaves.axis.grid.step / 4 or np.maximum(1e-9 * abs(cuts), 1e-300)
     cuts = np.r_[cuts - margin, cuts + margin]
     by_leaf = np.exp(leaves.log_between(-np.inf, cuts[:, None])).T
-    found = np.sort(cells).searchsorted(cuts, "right")
-    return _with_steps(by_leaf), _with_steps(found / len(cells))
+    n_below = np.sort(cells).searchsorted(cuts, "right")
+    return _with_steps(by_leaf), _with_steps(n_below / len(cells))
 
 
 def _with_steps(below: Any) -> FloatArray:
