@@ -35,7 +35,8 @@ def test_a_folder_in_batches_gives_what_one_file_gives(
     monkeypatch.setattr(batching, "CHUNK_CELLS", 800)
     streamed = cli(*command.split(), model_file, parts)
     assert_frame_equal(streamed.table(), whole.table(), atol=1e-5)
-    assert streamed.err == whole.err == ""
+    assert streamed.err == whole.err
+    assert "--model gp" in whole.err if "body_mass_g" in command else not whole.err
 
 
 def test_the_oddest_rows_of_a_large_file(cli, model_file, model, penguins, monkeypatch):

@@ -127,7 +127,8 @@ def _fit_by_blocks(model: Any, table: Any, weights: str | None, checkpoint: Path
 def _fit_in_memory(
     model: Any, table: Any, names: Any, targets: list[str], weights: str | None
 ) -> None:
-    from sumprod.estimators.large import in_memory, weights_of
+    from sumprod.estimators.large import in_memory
+    from sumprod.estimators.row_weights import weights_of
     from sumprod.table.levels import plain_level
 
     rows, arguments = in_memory(table, type(model).__name__), {}

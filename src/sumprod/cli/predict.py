@@ -46,8 +46,6 @@ def predict(
         raise SumprodError("This model can predict any of its columns. Name one with --target.")
     else:
         n_levels, answer = len(model.schema_[target].levels), _conditional
-    if n_levels > _MOST_LEVELS:
-        note(f"Of {n_levels:,} levels, only the predicted one has its probability written.")
     _limit_batches(model, n_levels, len(stream.table.names))
 
     def predicted(model: Any, table: Any) -> Any:
@@ -55,6 +53,10 @@ def predict(
         return with_columns(table, answer(model, table, target, interval))
 
     write(stream.answers(predicted, "Predicting"), output)
+    if n_levels > _MOST_LEVELS:
+        note(f"Of {n_levels:,} levels, only the predicted one has its probability written.")
+    if not is_supervised(model) and model.schema_[target].kind in ("integer", "real"):
+        note(f"A model of this column alone often does better: fit --model gp --target {target!r}.")
 
 
 def _limit_batches(model: Any, n_levels: int, n_columns: int) -> None:
@@ -100,7 +102,7 @@ def _supervised(model: Any, table: Any, target: str | None, interval: float) -> 
         return _of_levels(names[0], classes, model.predict_proba(inputs))
     means = model.predict(inputs).reshape(len(table), len(names))
     ends = model.predict_quantiles(inputs, _central(interval)).reshape(*means.shape, 2)
-    added = {}
+    added: dict[str, Any] = {}
     for at in wanted:
         added |= _of_numbers(names[at], means[:, at], ends[:, at])
     return added
