@@ -188,3 +188,10 @@ def test_a_percentage_is_never_sampled_above_100(rng):
     model = BayesianSPN(effort=0.05, random_state=0).fit(pd.DataFrame({"pct": marks, "x": marks}))
     greatest = model.sample(5000, random_state=0).max()
     assert greatest["pct"] <= 100 < greatest["x"]
+
+
+def test_a_warning_points_at_the_callers_line(rng):
+    model = BayesianSPN(effort=0.01, random_state=0).fit(pd.DataFrame({"x": rng.random(50)}))
+    with pytest.warns(UserWarning, match="extrapolate") as caught:
+        model.sample(given={"x": 5.0})
+    assert caught[0].filename == __file__

@@ -21,6 +21,7 @@ from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.settings import Settings
 from sumprod.bayes.start import table_affinity
 from sumprod.bayes.sticks import Base, Mixture
+from sumprod.bayes.sweep import State
 from sumprod.bayes.tree_clusters import cluster_rows
 from sumprod.fitting.affinity import Affinity
 from sumprod.fitting.batches import split_rows
@@ -160,7 +161,8 @@ class _Chains(NamedTuple):
         self._record(index, "end").note(Entry(facts, draws))
 
     def fit(self, fingerprint: int) -> Fit:
-        component, chains, draws = self.plan.component, [], []
+        component, chains = self.plan.component, []
+        draws: list[State] = []
         for index in range(self.plan.n_chains):
             facts, own, _ = self.journal.entries[self._record(index, "end").name]
             shape = f"mixture of {facts['n_components']}, each {component.shape}"

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -15,7 +14,7 @@ import numpy as np
 
 import sumprod
 from sumprod.engine.streams import new_key
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.estimators.arguments import generator
 from sumprod.estimators.training import Training
 from sumprod.fitting.blocks import Blocks
@@ -67,7 +66,7 @@ class Checkpoint:
                 )
 
     def _warn(self, text: str) -> None:
-        warnings.warn(f"The checkpoint {str(self.path)!r} {text}.", SumprodWarning, stacklevel=4)
+        warn(f"The checkpoint {str(self.path)!r} {text}.")
 
 
 def _writable(checkpoint: Any) -> Path:

@@ -1,6 +1,5 @@
 """Between a user's tables and conditions, and the numbered columns of a circuit."""
 
-import warnings
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from sumprod.arrays import FloatArray
 from sumprod.circuit.circuit import Circuit
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.estimators.conditions import Not, as_event, is_point
 from sumprod.leaves.column import Event
 from sumprod.leaves.number_leaves import NumberLeaves
@@ -86,11 +85,9 @@ class Coding(NamedTuple):
                 is_gap = float(np.isnan(value) and not negated)
                 events[self.positions(position)[1]] = np.full((1, 2), is_gap)
             elif points and inner is None:
-                warnings.warn(
+                warn(
                     f"None leaves {column.name!r} unknown. To condition on whether it is missing, "
-                    "fit a table that has such gaps with model_missing=True.",
-                    SumprodWarning,
-                    stacklevel=5,
+                    "fit a table that has such gaps with model_missing=True."
                 )
             if np.isnan(value) and (points or position in self.flagged):
                 continue
@@ -112,9 +109,7 @@ def warn_of_extrapolation(schema: Schema, circuit: Circuit, given: Evidence) -> 
         if leaves.is_stray(x)[0] or not least - margin <= x[0] <= greatest + margin:
             column = schema.modelled[position]
             first, last = map(plain_level, decode_column(column, np.array(leaves.axis.seen)))
-            warnings.warn(
+            warn(
                 f"The value given for {column.name!r} is unlike any fitted ({first} to {last}). "
-                "The model does not extrapolate: the answer is vague, and says little about it.",
-                SumprodWarning,
-                stacklevel=4,
+                "The model does not extrapolate: the answer is vague, and says little about it."
             )

@@ -61,7 +61,7 @@ class DensityModel(DensityMixin, Model):
     def _names(self, positions: Iterable[int]) -> pd.Index:
         return pd.Index([self.schema_.modelled[position].name for position in positions])
 
-    def _given(self, conditions: Conditions | None) -> Evidence:
+    def _given(self, conditions: Any) -> Evidence:
         evidence = self._coding.given(conditions)
         warn_of_extrapolation(self.schema_, self.circuit_, evidence)
         return evidence

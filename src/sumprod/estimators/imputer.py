@@ -1,6 +1,5 @@
 """Any density model as a scikit-learn transformer that fills gaps."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sumprod.errors import SumprodWarning
+from sumprod.errors import warn
 from sumprod.estimators.density import DensityModel
 from sumprod.estimators.large import in_memory
 from sumprod.estimators.wrapping import WrapperMixin, fit_wrapped
@@ -91,7 +90,7 @@ def _with_fitted_columns(table: Any, schema: Schema) -> Any:
     notes = [f"Absent columns are imputed: {listing(absent)}."] if absent else []
     notes += [f"Columns that the model lacks are dropped: {listing(extra)}."] if extra else []
     if notes:
-        warnings.warn(" ".join(notes), SumprodWarning, stacklevel=3)
+        warn(" ".join(notes))
     gaps = pd.Series(np.nan, frame.series(0).index)
     columns = {name: gaps if at is None else frame.series(at) for name, at in sources.items()}
     return build(frame.library, columns)

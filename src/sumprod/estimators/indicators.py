@@ -1,13 +1,11 @@
 """Finding the rows that a given structure rules out, whatever its parameters become."""
 
-import warnings
-
 import numpy as np
 
 from sumprod.arrays import BoolArray, FloatArray
 from sumprod.bayes.shapes import Given
 from sumprod.circuit.circuit import Circuit, new_terms
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.estimators.training import Training
 from sumprod.fitting.pins import with_indicators
 from sumprod.leaves.level_leaves import LevelLeaves
@@ -40,11 +38,9 @@ def possible_rows(circuit: Circuit, cells: FloatArray) -> BoolArray:
     if not allowed.any():
         raise SumprodError(NO_ROW)
     if not allowed.all():
-        warnings.warn(
+        warn(
             f"The structure gives {(~allowed).sum():,} of the {len(cells):,} rows probability 0, "
-            "whatever is learned, so they are left out. Check its indicators and zero weights.",
-            SumprodWarning,
-            stacklevel=2,
+            "whatever is learned, so they are left out. Check its indicators and zero weights."
         )
     return allowed
 

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.estimators.targets import refuse_name
 from sumprod.estimators.training import checked_weights, require_total
 from sumprod.semisupervised.classes import MAX_CLASSES, UNLABELLED
@@ -81,11 +81,9 @@ def read_labels(y: Any, weights: FloatArray, unlabelled: Any = None) -> tuple[np
     n_rows = {label: count for label, count in zip(found, counts, strict=True) if count}
     kept = [label for label in n_rows if not _is_blank(label, unlabelled)]
     if unlabelled == -1 and kept == [1] and -1 in n_rows:
-        warnings.warn(
+        warn(
             "The labels are -1 and 1, so -1 is taken as a class and not as unlabelled. Pass "
-            "unlabelled=None to say so, and mark unlabelled rows as missing.",
-            SumprodWarning,
-            stacklevel=2,
+            "unlabelled=None to say so, and mark unlabelled rows as missing."
         )
         kept = [label for label in n_rows if label != ""]
     are_text = all(isinstance(label, str) for label in kept)
@@ -118,11 +116,9 @@ def _check_count(classes: list[Any], n_rows: int, unlabelled: Any, has_marker: b
             f"the right column.{hint if has_marker else ''}"
         )
     if len(classes) > max(_MOST_LONE_CLASSES, _LONE_SHARE * n_rows):
-        warnings.warn(
+        warn(
             f"Nearly every row has a class of its own ({listing(classes, 3)}), as if y were an "
-            "identifier. Check that it is the right column.",
-            SumprodWarning,
-            stacklevel=3,
+            "identifier. Check that it is the right column."
         )
 
 

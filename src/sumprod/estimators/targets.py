@@ -1,6 +1,5 @@
 """Reading the numeric targets of a regression, and the inputs of any supervised model."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sumprod.arrays import FloatArray
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.gp.readings import without_wild
 from sumprod.table.encode import encode_series, spelling_of
 from sumprod.table.frames import Frame, as_frame, plain_name
@@ -81,11 +80,9 @@ def learnable(name: Name, values: FloatArray) -> tuple[FloatArray, float]:
         raise SumprodError(f"The target {name!r} has no values. Give it some to learn from.")
     tame, axis = without_wild(values)
     if len(wild := values[np.isnan(tame) & ~np.isnan(values)]):
-        warnings.warn(
+        warn(
             f"Values of the target {name!r} that are far from all others are taken for mistakes, "
-            f"and not learned from: {listing(wild.tolist())}.",
-            SumprodWarning,
-            stacklevel=3,
+            f"and not learned from: {listing(wild.tolist())}."
         )
     return tame, axis.resolution
 

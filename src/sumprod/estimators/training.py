@@ -1,6 +1,5 @@
 """Reading a training table: its schema, its cells and what is known of each column."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from sumprod.arrays import FloatArray
 from sumprod.engine.blocks import map_blocks, split
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.estimators.coding import Coding
 from sumprod.leaves.domain import Domain, describe, find_domain, is_foreign, wild_cells
 from sumprod.table.decode import decode_column
@@ -84,11 +83,9 @@ def _report_wild(schema: Schema, domains: Sequence[Domain], cells: FloatArray) -
         if domain.axis and (wild := values[wild_cells(domain.axis, values)]).size:
             found.append(f"{decode_column(column, wild[:1])[0]} in {column.name}")
     if found:
-        warnings.warn(
+        warn(
             "Values far from all others are taken for mistakes and not learned from, though they "
-            f"are still scored: {listing(found)}.",
-            SumprodWarning,
-            stacklevel=2,
+            f"are still scored: {listing(found)}."
         )
 
 

@@ -62,7 +62,10 @@ def _log_window(leaves: ColumnLeaves, x: FloatArray) -> FloatArray | float:
 
 
 def _log_windows(circuit: Circuit, cells: FloatArray) -> FloatArray:
-    return sum(map(_log_window, circuit.columns, cells.T), np.zeros(len(cells)))
+    total = np.zeros(len(cells))
+    for leaves, x in zip(circuit.columns, cells.T, strict=True):
+        total += _log_window(leaves, x)
+    return total
 
 
 def _masses(circuit: Circuit, cells: FloatArray, runner: Runner) -> FloatArray:

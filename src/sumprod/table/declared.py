@@ -1,6 +1,5 @@
 """Columns whose kind the user gave in `column_types`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.table.bands import band_of
 from sumprod.table.cells import array_of, distinct
 from sumprod.table.dates import are_packed_dates
@@ -52,11 +51,9 @@ def with_levels(column: Column, series: pd.Series, kind: Kind) -> Column:
         )
     has_order = column.dtype == "ordered" or all(map(band_of, levels))
     if kind == "ordinal" and series.dtype.kind == "O" and len(levels) > 2 and not has_order:
-        warnings.warn(
+        warn(
             f"Column {column.name!r} is taken to run {listing(levels)}. For another order, list "
-            f"all its levels from lowest to highest: column_types={{{column.name!r}: [...]}}.",
-            SumprodWarning,
-            stacklevel=2,
+            f"all its levels from lowest to highest: column_types={{{column.name!r}: [...]}}."
         )
     return replace(column, kind=kind, levels=levels)
 

@@ -1,13 +1,12 @@
 """From the rows of a text file or a sheet to named columns."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.table.layout import (
     SAMPLE_ROWS,
     Layout,
@@ -152,4 +151,4 @@ def _has_values(column: np.ndarray) -> bool:
 def report(notes: Iterable[str]) -> None:
     """Warn of each note."""
     for note in notes:
-        warnings.warn(note, SumprodWarning, stacklevel=4)
+        warn(note)

@@ -1,6 +1,5 @@
 """Where a batch lies in its file, so that messages about it are messages about the file."""
 
-import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,7 +7,7 @@ from contextvars import ContextVar
 import numpy as np
 
 from sumprod.arrays import FloatArray
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 
 # Filters of `warnings` are shared by all threads, so they cannot do this.
 _POSITION: ContextVar[tuple[int, set[Hashable]] | None] = ContextVar("position", default=None)
@@ -46,4 +45,4 @@ def warn_once(topic: Hashable, message: str) -> None:
     _, warned = _POSITION.get() or (0, set())
     if topic not in warned:
         warned.add(topic)
-        warnings.warn(message, SumprodWarning, stacklevel=4)
+        warn(message)

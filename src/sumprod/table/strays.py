@@ -1,12 +1,11 @@
 """Noticing levels that look like slips: a word among numbers, or "male" beside "Male"."""
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from sumprod.errors import SumprodWarning
+from sumprod.errors import warn
 from sumprod.table.gaps import MEASUREMENT_GAPS
 from sumprod.table.numerals import is_number
 from sumprod.table.schema import Level, Name, folded, listing
@@ -33,12 +32,10 @@ def warn_of_strays(name: Name, levels: Sequence[Level]) -> None:
     # Many words among numbers make a column of codes, but two spellings of numbers are a fault.
     is_mixed = len(strays) <= len(texts) / 2 and all(map(has_shape, strays))
     if strays and (is_mixed or len(strays) <= min(3, len(texts) // 4)):
-        warnings.warn(
+        warn(
             f"Column {name!r} holds {what} except for {listing(strays, 3)}, so it is taken as "
             "text. If those cells are mistakes, correct them or name them in read_table's "
-            "missing=; if they are levels, declare the column a category.",
-            SumprodWarning,
-            stacklevel=2,
+            "missing=; if they are levels, declare the column a category."
         )
 
 
@@ -49,11 +46,9 @@ def warn_of_units(name: Name, levels: Sequence[Level]) -> None:
     matches = (_WITH_UNIT.fullmatch(str(level)) for level in levels[:PROBE_CELLS])
     unit, *others = {match and match[1] for match in matches}
     if unit and not others:
-        warnings.warn(
+        warn(
             f"Column {name!r} has a unit in its cells ({levels[0]!r:.60}), so it is taken as text. "
-            "To model its numbers, move the unit to the header.",
-            SumprodWarning,
-            stacklevel=2,
+            "To model its numbers, move the unit to the header."
         )
 
 
@@ -62,10 +57,8 @@ def warn_of_twins(name: Name, levels: Sequence[Level]) -> None:
     seen: dict[str, str] = {}
     for text in (level for level in levels if isinstance(level, str)):
         if (twin := seen.setdefault(folded(text), text)) != text:
-            warnings.warn(
+            warn(
                 f"Column {name!r} has both {twin!r:.60} and {text!r:.60}, which count as two "
-                "levels. Spell them alike, or declare the column a category if they differ.",
-                SumprodWarning,
-                stacklevel=2,
+                "levels. Spell them alike, or declare the column a category if they differ."
             )
             return

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from sumprod.errors import SumprodError, SumprodWarning
+from sumprod.errors import SumprodError, warn
 from sumprod.table.grid import columns_of, lay_out, name_columns, report
 from sumprod.table.layout import filled
 from sumprod.table.options import Options
@@ -71,11 +71,7 @@ def _read_sheet(path: Path, sheet: str | None) -> list[list[Any]]:
     if sheet is not None and not names:
         raise SumprodError(f"{path} has no sheet {sheet!r}. {suggest(sheet, sheets)}")
     if len(names) > 1:
-        warnings.warn(
-            f"{path}: read sheet {names[0]!r}. For {listing(names[1:])}, give sheet=.",
-            SumprodWarning,
-            stacklevel=3,
-        )
+        warn(f"{path}: read sheet {names[0]!r}. For {listing(names[1:])}, give sheet=.")
     width = max(map(len, rows), default=0)
     return [row + [None] * (width - len(row)) for row in rows]
 
