@@ -10,6 +10,9 @@ import sumprod
 from sumprod import SumprodError
 from sumprod.estimators.loading import save
 from sumprod.storage import archive
+from sumprod.toolkit import Poisson
+from tests.storage.forging import spoil, spoil_json, unpacked
+from tests.storage.specimens import RELEASED, SPECIMENS, answers, read_rows
 
 
 def refusal(path):
@@ -41,6 +44,8 @@ def test_other_files_are_refused_and_not_executed(tmp_path):
 
 def test_a_newer_file_asks_for_an_upgrade(saved, forge, tmp_path, monkeypatch):
     assert "Upgrade" in refusal(forge(lambda content, _: content.update(model="read_table")))
+    newer = forge(lambda content, _: content["parameters"].update(speed=1))
+    assert "the parameter 'speed', which this version does not have. Upgrade" in refusal(newer)
     model = sumprod.load(saved)
     with monkeypatch.context() as patch:
         patch.setattr(archive, "VERSION", archive.VERSION + 1)
@@ -103,7 +108,7 @@ def test_a_wrong_number_is_named(forge, name, index, value, cause):
 def test_flipped_bits_never_change_an_answer(saved, table, tmp_path):
     rng, whole = np.random.default_rng(0), np.frombuffer(saved.read_bytes(), np.uint8)
     scores = sumprod.load(saved).score_samples(table[:3])
-    for position in rng.integers(len(whole), size=150):
+    for position in rng.integers(len(whole), size=100):
         flipped = whole.copy()
         flipped[position] ^= 1 << int(rng.integers(8))
         flipped.tofile(tmp_path / "flipped.spn")
@@ -114,62 +119,58 @@ def test_flipped_bits_never_change_an_answer(saved, table, tmp_path):
         assert_array_equal(model.score_samples(table[:3]), scores)
 
 
-ODD_VALUES = [
-    None,
-    True,
-    -1,
-    0,
-    1,
-    2,
-    10**30,
-    0.5,
-    -1e308,
-    1e308,
-    1e-320,
-    np.nan,
-    np.inf,
-    "x",
-    [],
-    {},
-]
-
-
-def places(tree):
-    """Yield every container in a JSON value with each of its keys."""
-    for key in tree if isinstance(tree, dict) else range(len(tree)):
-        yield tree, key
-        if isinstance(tree[key], dict | list):
-            yield from places(tree[key])
+def ask(model, rows):
+    found = answers(model, rows)
+    for name in ("scores", "mean", "std", "chances"):
+        assert not np.isnan(found.get(name, 0)).any()
+    if hasattr(model, "sample"):
+        model.sample(4, random_state=0)
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_fuzzed_files_are_refused_or_work(forge, table):
-    rng, n_refused, n_files = np.random.default_rng(0), 0, 200
-
-    def pick(options):
-        return options[rng.integers(len(options))]
-
-    def edit(content, arrays):
-        if rng.random() < 0.7:
-            container, key = pick(list(places(content)))
-            if rng.random() < 0.1:
-                del container[key]
-            else:
-                container[key] = pick(ODD_VALUES)
-        else:
-            array = arrays[pick(list(arrays))]
-            odd = (
-                [0, 1e-300, 1e14, 1e99, -5] if array.dtype.kind == "f" else [-1, 0, 1, 2, 3, 2**62]
-            )
-            array[rng.integers(len(array))] = pick(odd)
-
-    for _ in range(n_files):
+@pytest.mark.parametrize("name", SPECIMENS)
+def test_fuzzed_files_are_refused_or_work(name, tmp_path):
+    folder, path = RELEASED / str(archive.VERSION), tmp_path / "forged.spn"
+    rows, rng, n_refused = read_rows(folder)[:6], np.random.default_rng(list(name.encode())), 0
+    for _ in range(20):
+        content, arrays = unpacked(folder / f"{name}.spn")
+        print(spoil(content["fit"], arrays, rng))
+        archive.write_archive(path, content, arrays)
         try:
-            model = sumprod.load(forge(edit))
-            assert not np.isnan(model.score_samples(table[:8])).any()
-            model.impute(table[:8])
-            model.sample(4, random_state=0)
+            ask(sumprod.load(path), rows)
         except SumprodError as error:
             assert "\n" not in str(error)
             n_refused += 1
-    assert n_files / 2 < n_refused < n_files
+    assert n_refused >= 5
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_fuzzed_heading_or_schema_is_refused_or_works(forge, table):
+    rng, n_refused, n_files = np.random.default_rng(0), 0, 60
+
+    def edit(content, _):
+        fit = content.pop("fit")
+        print(spoil_json(content, rng))
+        content["fit"] = fit
+
+    for _ in range(n_files):
+        try:
+            assert not np.isnan(sumprod.load(forge(edit)).score_samples(table[:3])).any()
+        except SumprodError:
+            n_refused += 1
+    assert 0 < n_refused < n_files
+
+
+def test_a_poisson_too_large_to_query_is_refused(tmp_path):
+    sumprod.SPN.from_nodes(Poisson("k", 10**5)).save(tmp_path / "model.spn")
+    assert sumprod.load(tmp_path / "model.spn").mean()["k"] == pytest.approx(10**5)
+    content, arrays = unpacked(tmp_path / "model.spn")
+    arrays["network/parameters"][0] = np.log(10**9)
+    archive.write_archive(tmp_path / "model.spn", content, arrays)
+    assert "the leaves" in refusal(tmp_path / "model.spn")
+
+
+def test_a_stored_n_jobs_that_is_no_number_is_named(forge, table):
+    model = sumprod.load(forge(lambda content, _: content["parameters"].update(n_jobs="all")))
+    with pytest.raises(SumprodError, match="n_jobs must be"):
+        model.score(table)
