@@ -105,6 +105,14 @@ def test_groups_that_share_no_unit_merge_by_likeness(shares):
     assert adjusted_rand_score(cluster // 2, model.groups(cells, 2).labels) > 0.95
 
 
+def test_by_default_groups_are_not_cut_into_the_models_small_clusters():
+    rng = np.random.default_rng(0)
+    kind, batch = rng.integers(3, size=(2, 450))
+    cells = 12 * np.c_[np.eye(3)[kind].repeat(3, axis=1), batch] + rng.normal(size=(450, 10))
+    model = sumprod.InfiniteGMM(n_chains=1, n_sweeps=20, n_draws=1, **SEEDED).fit(cells)
+    assert adjusted_rand_score(kind, model.groups(cells).labels) > 0.95
+
+
 def test_groups_depend_on_neither_threads_nor_the_kind_of_table(model, table):
     expected = model.groups(table)
     found = sumprod.BayesianSPN(**model.get_params() | {"n_jobs": 3}).fit(table)

@@ -86,6 +86,15 @@ def test_the_embedding_is_classical_scaling_of_distances_averaged_over_draws(cha
     assert_allclose(found * np.sign(found @ expected), expected, atol=1e-5)
 
 
+def test_an_input_that_only_later_units_take_counts_as_used():
+    builder = LayerBuilder()
+    builder.sum(1, [builder.sum(2, [builder.leaf(1), builder.leaf(1)])])
+    layers, columns = builder.build(), (LevelLeaves(np.full((2, 2), 0.5), -9.0),)
+    terms = new_terms(layers, np.arange(2), np.zeros(2, int))
+    circuit = Circuit(layers, np.array([1, 0, 0, 1, 0.5, 0.5]), terms, columns)
+    assert_allclose(trees._usage(circuit), [0.5, 0.5, 1, 1])
+
+
 def test_of_a_large_circuit_a_bounded_sample_of_units_is_kept(monkeypatch):
     rng = np.random.default_rng(0)
     cells = 1.0 * planted.markov_chain(rng, 1000, 12)

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial import KDTree
-from sklearn.utils.extmath import randomized_svd
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.circuit.circuit import Circuit
+from sumprod.groups.axes import principal_axes, towards_columns
 from sumprod.groups.trees import TreeVectors
-from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.queries.rows import Runner
 
 MOST_LINKED = 2000  # rows; Ward's clustering is quadratic in them
@@ -23,7 +22,8 @@ MOST_GROUPS = 100
 _MOST_BY_DEFAULT = 12
 _N_AXES = 16
 _RARE_ROWS, _RARE_SHARE = 3, 0.005  # Or a unit that one odd row has to itself would be an axis.
-_ROUNDING = 1e-4
+_ROUNDING = 1e-4  # A unit that varies less is the same in every row.
+_CUSHION = 0.5  # of the highest merge
 
 
 class Grouping(NamedTuple):
@@ -66,64 +66,41 @@ def find_grouping(
     usage = found.mean(axis=0, dtype=float)
     found -= usage
     found *= abs(found).max(axis=0) > _ROUNDING
-    line = _principal_axes(found, 1, rng)[1] / np.sqrt(vectors.n_trees)
+    line = principal_axes(found, 1, rng) / np.sqrt(vectors.n_trees)
 
     # Most pairs of rows share few units, so plain distances are nearly all alike. Weighing rare
-    # units up, and weak axes down, leaves how well rows are connected through other rows.
+    # units up, and keeping few axes, leaves how well rows are connected through other rows.
     rarity = 1 / np.sqrt(usage + _RARE_ROWS / len(cells) + _RARE_SHARE)
     found *= rarity
-    strengths, axes = _principal_axes(found, max(_N_AXES, n_groups or 0), rng)
-    axes = axes * strengths @ _stretch(circuit, cells, found @ axes, strengths)
+    axes = principal_axes(found, max(_N_AXES, n_groups or 0), rng)
+    axes = axes @ towards_columns(circuit, cells, found @ axes)
     points = np.array([row @ axes for row in found])  # One at a time, so equal rows stay equal.
 
     labels = _cut(points, n_groups)
-    line *= -1 if (found[labels == 0].mean(axis=0) / rarity @ line) > 0 else 1
+    if found[labels == 0].mean(axis=0) / rarity @ line > 0:  # The largest group is at the low end.
+        line = -line
     axes = np.hstack([line, axes * rarity[:, None]])
     distinct, first = np.unique(points, axis=0, return_index=True)
     return Grouping(vectors, axes, usage @ axes, KDTree(distinct), labels[first]), labels
 
 
-def _principal_axes(centred: FloatArray, n: int, rng: Generator) -> tuple[FloatArray, FloatArray]:
-    seed = int(rng.integers(2**32))
-    _, strengths, axes = randomized_svd(centred, min(n, *centred.shape), random_state=seed)
-    return strengths, axes.T.astype(float) * (strengths > 0)
-
-
-def _stretch(
-    circuit: Circuit, cells: FloatArray, scores: FloatArray, strengths: FloatArray
-) -> FloatArray:
-    """Return a map of the axes that gives half their weight to what they say of the columns.
-
-    Groups that share no unit are all equally far apart, which would leave the top of the hierarchy
-    to chance. This brings together those whose cells are alike.
-    """
-    unit, told = scores / np.maximum(strengths, _ROUNDING), np.zeros((len(strengths),) * 2)
-    for leaves, x in zip(circuit.columns, cells.T, strict=True):
-        seen = ~np.isnan(x)
-        _, index, counts = np.unique(x[seen], return_inverse=True, return_counts=True)
-        sums, shares = np.zeros((len(counts), len(strengths))), counts / max(seen.sum(), 1)
-        np.add.at(sums, index, unit[seen])
-        sums -= np.outer(shares, sums.sum(axis=0))
-        # A number counts by its rank. Two levels then count the same as two numbers.
-        ranks = shares.cumsum() - shares / 2
-        sums = sums / np.sqrt(8) if isinstance(leaves, LevelLeaves) else ranks[None] @ sums
-        told += sums.T @ sums
-    spread, identity = strengths.astype(float) ** 4, np.eye(len(strengths))
-    if not (of_columns := spread @ told.diagonal()):
-        return identity
-    return np.linalg.cholesky(identity + told * spread.sum() / of_columns)
-
-
 def _cut(points: FloatArray, n_groups: int | None) -> IntArray:
-    """Cut Ward's tree; by default, where one merge is the most times higher than the next."""
+    """Cut Ward's tree by height, and not by number, so that equal rows are never parted."""
     if not np.ptp(points, axis=0).any():
         return np.zeros(len(points), np.int64)
     merges = linkage(points, "ward")
-    if n_groups is None:
-        most = int(np.clip(np.sqrt(len(points)), 2, _MOST_BY_DEFAULT))
-        heights = np.append(merges[::-1, 2], 0)[:most]
-        n_groups = 2 + int(np.argmax(heights[:-1] / (heights[1:] + 0.01 * heights[0])))
-    # By height, and not by number, so that equal rows are never parted.
-    highest = np.append(merges[::-1, 2], 0)[min(n_groups, len(points)) - 1]
-    labels = fcluster(merges, highest, "distance") - 1
+    heights = np.append(merges[::-1, 2], 0)  # The kth turns k + 1 groups into k, counting from 1.
+    n_groups = min(n_groups or _clearest_count(heights), len(points))
+    labels = fcluster(merges, heights[n_groups - 1], "distance") - 1
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
+def _clearest_count(heights: FloatArray) -> int:
+    """Return the number of groups at which one merge stands most above the next.
+
+    The merges within a model's own clusters are near 0, so a plain ratio would find all of those,
+    however alike they are. The cushion asks for a gap that is large beside the whole tree.
+    """
+    most = int(np.clip(np.sqrt(len(heights)), 2, _MOST_BY_DEFAULT))
+    cushioned = heights[:most] + _CUSHION * heights[0]
+    return 2 + int(np.argmax(cushioned[:-1] / cushioned[1:]))

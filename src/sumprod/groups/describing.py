@@ -14,7 +14,7 @@ _N_CONDITIONS, _N_CANDIDATES = 3, 30
 _N_CUTS = 31
 _STANDARD_ERRORS = 4.0  # The best of many conditions differs by about three through chance alone.
 _SECOND_BOUND = 0.05  # A range must gain so much over an open one.
-_PRIOR_ROWS = 5
+_PRIOR_ROWS = 5  # A share among few rivals leans on that among all other rows.
 _LONGEST_TEXT = 40
 
 
@@ -33,7 +33,7 @@ class _Condition(NamedTuple):
 
     def lead(self, rivals: FloatArray) -> float:
         """Return how much commoner it is in the group than among these cells of other rows."""
-        hits, n = self.holds(rivals).sum(), np.count_nonzero(rivals == rivals)
+        hits, n = self.holds(rivals).sum(), np.count_nonzero(~np.isnan(rivals))
         share = (hits + _PRIOR_ROWS * self.outside) / (n + _PRIOR_ROWS)
         return self.inside - share - self.standard_error
 
@@ -117,7 +117,8 @@ def _spelled(condition: _Condition, column: Column, x: FloatArray) -> str:
     def value(number: float) -> str:
         return _text(decode_column(column, np.array([number]))[0])
 
-    name, (_, low, high, *_), met = _text(column.name), condition, x[condition.holds(x)]
+    name, low, high = _text(column.name), condition.low, condition.high
+    met = x[condition.holds(x)]
     if met.min() == met.max():
         return f"{name} = {value(met[0])}"
     if np.isfinite([low, high]).all():

@@ -15,7 +15,7 @@ from numpy.random import Generator
 
 from sumprod.arrays import BoolArray, FloatArray
 from sumprod.circuit.circuit import Circuit, Terms
-from sumprod.circuit.layers import edge_sizes, new_layers, starts
+from sumprod.circuit.layers import edge_sizes, new_layers, ranges, starts
 from sumprod.engine.layout import LEAF, NO_LAYER, PRODUCT, SUM, parent_of_edges
 from sumprod.leaves.level_leaves import LevelLeaves
 from sumprod.queries import passes
@@ -78,22 +78,40 @@ def _marked(circuit: Circuit, chosen: BoolArray) -> Circuit:
     )
 
 
-def _use(circuit: Circuit) -> FloatArray:
+def _edge_shares(circuit: Circuit) -> FloatArray:
+    """Return the share of its layer's trees that takes each edge, if all units are used alike."""
+    layers = circuit.layers
+    parent, sums = parent_of_edges(layers), np.flatnonzero(layers.kind == SUM)
+    layer = np.repeat(sums, layers.width[sums])  # of each sum unit
+    edge = ranges(layers.edge_start[layer], np.diff(layers.edge_start)[layer])
+    weights = np.add.reduceat(circuit.weights, starts(edge_sizes(layers)[edge])[:-1])
+    means = np.bincount(edge, weights, len(parent)) / layers.width[parent]
+    return np.where(layers.kind[parent] == SUM, means, 1.0)
+
+
+def _usage(circuit: Circuit) -> FloatArray:
     """Return about the share of all trees that pass through each layer."""
     layers = circuit.layers
-    parent, sizes = parent_of_edges(layers), edge_sizes(layers)
-    is_sum, share = layers.kind[parent] == SUM, np.ones(len(parent))
-    before = starts(sizes * is_sum)[:-1]
-    within = layers.weight_start[parent] + before - before[layers.edge_start[parent]]
-    totals = np.r_[0, circuit.weights.cumsum()]  # A layer's first unit stands for all of them.
-    share[is_sum] = totals[(within + sizes)[is_sum]] - totals[within[is_sum]]
-    use = [0.0] * len(layers.kind) + [0.0]  # The last is for `NO_LAYER`.
-    use[-2] = 1.0
-    edges = (field[::-1].tolist() for field in (parent, layers.left, layers.right, share))
-    for above, left, right, part in zip(*edges, strict=True):
-        use[left] += use[above] * part
-        use[right] += use[above] * part
-    return np.array(use[:-1])
+    usage = [0.0] * (len(layers.kind) - 1) + [1.0, 0.0]  # the root's, and a place for `NO_LAYER`
+    fields = parent_of_edges(layers), layers.left, layers.right, _edge_shares(circuit)
+    for parent, left, right, share in zip(*(x[::-1].tolist() for x in fields), strict=True):
+        usage[left] += usage[parent] * share
+        usage[right] += usage[parent] * share
+    return np.array(usage[:-1])
+
+
+def _chosen_layers(circuit: Circuit, rng: Generator) -> BoolArray:
+    """Mark the layers that a sum chooses among, or a sample of them, and the root."""
+    layers = circuit.layers
+    has_choice = (layers.kind == SUM) & (np.diff(layers.weight_start) > layers.width)
+    edges = has_choice[parent_of_edges(layers)]
+    chosen = np.isin(np.arange(len(layers.kind)), [layers.left[edges], layers.right[edges]])
+    if layers.width @ chosen > MOST_UNITS:
+        order = np.flatnonzero(chosen)
+        order = order[np.argsort(-_usage(circuit)[order] / rng.random(len(order)))]
+        chosen[order[starts(layers.width[order])[:-1] >= MOST_UNITS]] = False
+    chosen[-1] = True  # The root is in every tree, which gives the others their scale.
+    return chosen
 
 
 class TreeVectors:
@@ -108,18 +126,7 @@ class TreeVectors:
         if is_ensemble and circuit.layers.kind[-1] == SUM:
             self.n_trees = int(np.diff(circuit.layers.edge_start)[-1])
             circuit = _side_by_side(circuit)
-        layers = circuit.layers
-        has_choice = (layers.kind == SUM) & (np.diff(layers.weight_start) > layers.width)
-        edges = has_choice[parent_of_edges(layers)]
-        chosen = np.zeros(len(layers.kind) + 1, bool)
-        chosen[layers.left[edges]] = chosen[layers.right[edges]] = True
-        chosen = chosen[:-1]
-        if layers.width @ chosen > MOST_UNITS:
-            order = np.flatnonzero(chosen)
-            order = order[np.argsort(-_use(circuit)[order] / rng.random(len(order)))]
-            chosen[order[starts(layers.width[order])[:-1] >= MOST_UNITS]] = False
-        chosen[-1] = True  # The root is in every tree, which gives the others their scale.
-        self._circuit = _marked(circuit, chosen)
+        self._circuit = _marked(circuit, _chosen_layers(circuit, rng))
 
     @property
     def n_units(self) -> int:
