@@ -9,10 +9,9 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray
-from sumprod.checks import require_whole
+from sumprod.checks import generator, require_whole
 from sumprod.circuit.circuit import Circuit
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.streaming import Answer, Stream, without_progress
 from sumprod.table import batching
 from sumprod.table.added import with_columns

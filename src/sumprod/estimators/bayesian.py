@@ -16,9 +16,9 @@ from sumprod.bayes.fit import Fit, Task
 from sumprod.bayes.posterior import Posterior
 from sumprod.bayes.settings import Settings
 from sumprod.bayes.shapes import Given
+from sumprod.checks import generator
 from sumprod.circuit.circuit import Circuit
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
 from sumprod.estimators.given_structures import graph_or_circuit, implied_types, laid_over

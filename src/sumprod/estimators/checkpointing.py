@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 import sumprod
+from sumprod.checks import generator
 from sumprod.engine.streams import new_key
 from sumprod.errors import SumprodError, warn
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.training import Training
 from sumprod.fitting.blocks import Blocks
 from sumprod.fitting.journal import Entry, Journal

@@ -11,10 +11,9 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.checks import require_number, require_whole
+from sumprod.checks import generator, require_number, require_whole
 from sumprod.circuit.circuit import Circuit
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.class_columns import read_columns
 from sumprod.estimators.class_starts import checked_structures, starters
 from sumprod.estimators.coding import Coding

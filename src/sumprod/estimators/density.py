@@ -11,14 +11,13 @@ from numpy.random import Generator
 from sklearn.base import DensityMixin
 
 from sumprod.arrays import FloatArray
-from sumprod.checks import require_whole
+from sumprod.checks import generator, require_whole
 from sumprod.circuit.circuit import Circuit
 from sumprod.cluster.client import is_dask_frame
 from sumprod.engine.blocks import n_workers
 from sumprod.errors import SumprodError
 from sumprod.estimators import batched
 from sumprod.estimators.answers import Estimate, Interval, check_level
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding, warn_of_extrapolation
 from sumprod.estimators.distribution import Distribution
 from sumprod.estimators.groups import Groups, find_groups

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sumprod.arrays import FloatArray, IntArray
-from sumprod.checks import require_whole
+from sumprod.checks import generator, require_whole
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.display import groups_html
 from sumprod.estimators.streaming import Stream, open_for
 from sumprod.groups.clustering import MOST_GROUPS, MOST_LINKED, Grouping, find_grouping

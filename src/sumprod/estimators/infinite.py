@@ -8,8 +8,8 @@ from numpy.random import Generator
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray
+from sumprod.checks import generator
 from sumprod.circuit.circuit import Circuit
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.density import DensityModel
 from sumprod.estimators.large import in_memory

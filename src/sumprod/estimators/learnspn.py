@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from sumprod.estimators.arguments import generator
+from sumprod.checks import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.families import read_parametric
 from sumprod.estimators.large import in_memory

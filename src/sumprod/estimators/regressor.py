@@ -12,9 +12,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray
-from sumprod.checks import require_whole
+from sumprod.checks import generator, require_whole
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.expert_tables import covariances_table, experts_table
 from sumprod.estimators.large import in_memory

@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from sumprod.arrays import FloatArray
+from sumprod.checks import generator
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.classifier import Fitted, Given, SPNClassifier
 from sumprod.estimators.coding import Coding
 from sumprod.estimators.labels import read_labels, row_weights, target_name

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sumprod.checks import generator
 from sumprod.cluster.client import on_own_cluster
 from sumprod.engine.streams import new_key
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.checkpointing import Checkpoint
 from sumprod.estimators.large import Tiling, open_training
 from sumprod.estimators.training import Training

@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from sumprod.bayes.evidence import prequential_evidence
+from sumprod.checks import generator
 from sumprod.errors import SumprodError
-from sumprod.estimators.arguments import generator
 from sumprod.estimators.bayesian import BayesianSPN
 
 THESIS_GRID = tuple(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sumprod.arrays import IntArray
-from sumprod.checks import require_whole
+from sumprod.checks import generator, require_whole
 from sumprod.errors import SumprodError
 from sumprod.toolkit.regions import Region
 
@@ -34,7 +34,7 @@ def random_regions(
 
     This is the graph of a RAT-SPN (Peharz and others 2019). A single column is not split.
     """
-    names, rng = _names(columns), np.random.default_rng(random_state)
+    names, rng = _names(columns), generator(random_state)
     depth, n_parts = require_whole("depth", depth, 1, 20), require_whole("n_parts", n_parts, 2, 64)
     n_repetitions = require_whole("n_repetitions", n_repetitions, 1, 10**4)
     _require_few(n_repetitions * min(n_parts**depth, len(names)), "Lower depth or n_repetitions")
