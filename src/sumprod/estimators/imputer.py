@@ -12,6 +12,7 @@ from sumprod.estimators.density import DensityModel
 from sumprod.estimators.large import in_memory
 from sumprod.estimators.wrapping import WrapperMixin, fit_wrapped
 from sumprod.table.decode import fill
+from sumprod.table.encode import locate_by_name
 from sumprod.table.frames import as_frame, build
 from sumprod.table.infer import infer_schema
 from sumprod.table.schema import Schema, listing, name_key
@@ -79,14 +80,14 @@ def _with_fitted_columns(table: Any, schema: Schema) -> Any:
     frame = as_frame(table)
     if frame.library == "numpy":
         return frame.native
-    positions = {name_key(name): position for position, name in enumerate(frame.names)}
-    sources = {column.name: positions.get(name_key(column.name)) for column in schema.columns}
+    found = locate_by_name(frame, schema, schema.columns)
+    sources = {column.name: at for column, at in zip(schema.columns, found, strict=True)}
     if set(sources.values()) == {None}:  # After a fit on an array, names mean nothing.
         return np.asarray(table) if schema.library == "numpy" else table
-    if list(sources.values()) == list(positions.values()):
+    if list(map(name_key, sources)) == list(map(name_key, frame.names)):
         return table
     absent = [name for name, source in sources.items() if source is None]
-    extra = [name for name in frame.names if name not in schema]
+    extra = [frame.names[at] for at in sorted({*range(len(frame.names))} - {*found})]
     notes = [f"Absent columns are imputed: {listing(absent)}."] if absent else []
     notes += [f"Columns that the model lacks are dropped: {listing(extra)}."] if extra else []
     if notes:

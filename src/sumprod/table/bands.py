@@ -10,6 +10,7 @@ from sumprod.table.schema import Level
 
 _MOST_BANDS = 24  # More are measurements with a limit of detection.
 _NUMBER = r"[$€£]?\d[\d,.]{0,15}"
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}\.\d{3}$")
 _BELOW = re.compile(rf"(?:<=?|≤|under|less than) ?({_NUMBER})|({_NUMBER}) or (?:less|fewer)")
 _ABOVE = re.compile(rf"(?:>=?|≥|over|more than) ?({_NUMBER})|({_NUMBER}) ?(?:\+|or more)")
 _BETWEEN = re.compile(rf"({_NUMBER}) ?(?:-|–|to) ?({_NUMBER})")
@@ -32,7 +33,7 @@ def band_of(level: Level) -> tuple[float, float] | None:
 
 
 def _number(text: str) -> float:
-    return parse_number(text, codes=True)
+    return math.nan if _THOUSANDS_OR_DECIMALS.search(text) else parse_number(text, codes=True)
 
 
 def are_bands(levels: Sequence[Level]) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from sumprod.errors import SumprodError, warn
 from sumprod.table.bands import band_of
 from sumprod.table.cells import array_of, distinct
-from sumprod.table.dates import are_packed_dates
+from sumprod.table.dates import unpack_dates
 from sumprod.table.encode import encode_series
 from sumprod.table.levels import arranged, count_levels, level_codes, plain_level
 from sumprod.table.position import row_named
@@ -78,7 +78,7 @@ def as_measurement(column: Column, series: pd.Series, kind: Kind, spelling: Spel
     """Return a column that was declared integer, real or datetime, if its cells are."""
     column = replace(column, kind=kind)
     if kind == "datetime" and series.dtype.kind in "iuf":
-        is_packed = are_packed_dates(series.dropna().to_numpy(np.float64))
+        is_packed = bool(unpack_dates(series.dropna().to_numpy(np.float64)).notna().any())
         column = replace(column, packed=is_packed, step="D")
     values = encode_series(column, series, spelling)
     if kind == "integer" and (fractions := np.floor(values) < values).any():

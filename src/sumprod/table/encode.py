@@ -1,6 +1,6 @@
 """From a table to the matrix of floats that models work on."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -59,11 +59,15 @@ def locate(frame: Frame, schema: Schema) -> list[Any]:
     if _is_positional(frame, schema):
         _check_width(frame, schema)
         return [i for i, column in enumerate(schema.columns) if column.kind != "ignore"]
+    return locate_by_name(frame, schema, schema.modelled)
+
+
+def locate_by_name(frame: Frame, schema: Schema, columns: Sequence[Column]) -> list[Any]:
     positions = {name_key(name): position for position, name in enumerate(frame.names)}
-    sources = [positions.get(name_key(column.name)) for column in schema.modelled]
+    sources = [positions.get(name_key(column.name)) for column in columns]
     if None in sources:  # The name may be there in another letter case.
         spare = {folded(key): at for key, at in positions.items() if key not in schema}
-        for j, column in enumerate(schema.modelled):
+        for j, column in enumerate(columns):
             if sources[j] is None:
                 sources[j] = spare.pop(folded(name_key(column.name)), None)
     return sources

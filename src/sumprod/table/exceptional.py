@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sumprod.arrays import IntArray
+from sumprod.table.dates import unpack_dates
 from sumprod.table.encode import encode_series, spelling_of
 from sumprod.table.frames import as_frame
 from sumprod.table.identifiers import LONGEST_MEASURED_RUN
@@ -61,7 +62,10 @@ def exceptional_rows(table: Any, watched: list[Watch | None]) -> IntArray:
             if is_settled or series.dtype.kind not in "iufmM":
                 continue
             column = Column(column.name, "datetime" if series.dtype.kind == "M" else "real")
-        x = encode_series(column, series, spelling_of(frame))
+        read_as = Column(column.name, "real") if column.packed else column
+        x = encode_series(read_as, series, spelling_of(frame))
+        if column.packed:  # One number that is no date makes it a column of integers.
+            rows.append(np.flatnonzero(unpack_dates(x).isna() & ~np.isnan(x))[:1])
         gaps, fractions = np.isnan(x), np.floor(x) < x
         rows += [np.array([mask.argmax()]) for mask in (gaps, fractions) if mask.any()]
         if not gaps.all():

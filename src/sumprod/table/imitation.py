@@ -38,6 +38,10 @@ def _levels(
     new: pd.Series, cells: Sequence[Any], column: Column, spelling: Spelling, is_text: bool
 ) -> pd.Series:
     own = dict(zip(level_codes(column, cells, spelling.decimal).tolist(), cells, strict=True))
+    # The model's own spelling goes before a stray one.
+    own |= {
+        column.codes[cell]: cell for cell in cells if isinstance(cell, str) and cell in column.codes
+    }
     codes, levels = distinct(array_of(new))
     spelled = [own.get(column.codes[level], str(level) if is_text else level) for level in levels]
     if is_text and spelled == levels:

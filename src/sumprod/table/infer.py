@@ -17,7 +17,7 @@ from sumprod.table.encode import spelling_of
 from sumprod.table.frames import Frame, as_frame
 from sumprod.table.identifiers import is_numeric_identifier, why_text_is_set_aside
 from sumprod.table.levels import arranged, count_levels, plain_level
-from sumprod.table.names import ceiling_of, is_postcode
+from sumprod.table.names import ceiling_of, is_postcode, names_no_date
 from sumprod.table.numerals import is_whole
 from sumprod.table.position import refuse_infinite
 from sumprod.table.schema import (
@@ -134,7 +134,7 @@ def _from_values(column: Column, array: Array) -> Column:
         return replace(column, kind="real", ceiling=ceiling)
     if is_postcode(column.name, values):
         return _from_labels(column, array)
-    if are_packed_dates(values):
+    if are_packed_dates(values) and not names_no_date(column.name):
         step = time_axis.step_of(unpack_dates(values))
         return replace(column, kind="datetime", step=step, packed=True)
     if is_numeric_identifier(column.name, values):

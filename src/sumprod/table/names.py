@@ -23,6 +23,12 @@ def is_postcode(name: Name, values: np.ndarray) -> bool:
     return bool(_POSTCODE.search(" ".join(words_of(name))) and np.median(values) >= 100)
 
 
+def names_no_date(name: Name) -> bool:
+    """Whether numbers under this name are identifiers, even if they look like 20240131."""
+    words = words_of(name)
+    return words[-1] == "id" and not {"date", "day"} & set(words)
+
+
 def ceiling_of(name: Name, least: float, greatest: float) -> float | None:
     """Return 1 for a column of proportions, 100 for one of percentages, and else None."""
     if least < 0 or greatest > 100:
