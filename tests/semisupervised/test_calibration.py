@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, log_softmax
 
 from sumprod import SafeSPNClassifier, SPNClassifier, toolkit
+from sumprod.semisupervised import selection
 from sumprod.semisupervised.calibration import Calibration, calibrate, loss
 from tests.gp.dense import differences
 
@@ -51,6 +52,15 @@ def test_sums_are_chosen_where_columns_matter_only_together():
     assert_array_equal(
         second.fit(table[:200], y[:200]).predict_proba(table), first.predict_proba(table)
     )
+
+
+def test_a_large_table_is_fitted_whole_after_folds_on_a_sample(monkeypatch):
+    monkeypatch.setattr(selection, "_SAMPLE_ROWS", (200, 200))
+    table, y, _ = applicants(3000, 0)
+    model = SPNClassifier("generative", **FIXED).fit(table[:, :1], y)
+    assert_allclose(model.class_prior_[1], y.mean(), atol=1e-3)
+    found = np.exp(model.predict_joint_log_proba(np.linspace(0.001, 1, 400)[:, None])).sum() / 400
+    assert_allclose(found, np.mean(table[:, 0] < 1), atol=0.04)
 
 
 def test_a_class_of_one_row_is_never_held_out():

@@ -41,13 +41,9 @@ def read_columns(
 
 
 def _with_identifiers(X: Any, kinds: Any) -> Any:
-    """Declare identifiers and free text, which would pass for categories once their rows are repeated."""
+    """Declare identifiers and free text, which would pass for categories once repeated."""
     if not isinstance(kinds, Mapping | None):
         return kinds
-    columns = infer_schema(X, kinds).columns
-    aside = {
-        column.name: _KINDS_OF_NOTES[column.note]
-        for column in columns
-        if column.note in _KINDS_OF_NOTES
-    }
+    notes = {column.name: column.note for column in infer_schema(X, kinds).columns}
+    aside = {name: _KINDS_OF_NOTES[note] for name, note in notes.items() if note in _KINDS_OF_NOTES}
     return {**(kinds or {}), **aside}

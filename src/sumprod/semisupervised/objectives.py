@@ -76,9 +76,9 @@ class Objective:
     def _step(self, batch: Batch, log_joint: FloatArray | None) -> None:
         raise NotImplementedError
 
-    def _rate(self, usual: float, batch: Batch) -> float:
+    def _rate(self, usual: float, batch: Batch, n_epochs: float) -> float:
         """A given rate is constant. The usual one falls, to average out the batches' noise."""
-        slowing = 1 + self.n_epochs / _HALF_RATE_EPOCHS if batch.scale > 1 else 1
+        slowing = 1 + n_epochs / _HALF_RATE_EPOCHS if batch.scale > 1 else 1
         return self.settings.learning_rate or usual / slowing
 
 
@@ -107,7 +107,7 @@ class Generative(Objective):
         return round(n_rows / _LARGEST_BATCH)
 
     def _step(self, batch: Batch, log_joint: FloatArray | None) -> None:
-        rate, states = self._rate(_EM_RATE, batch) if batch.scale > 1 else 1.0, []
+        rate, states = self._rate(_EM_RATE, batch, self.n_epochs) if batch.scale > 1 else 1.0, []
         before = self._states or map(EM, self.classes.networks, self.imagined)
         for state, target in zip(before, batch.targets, strict=True):
             weights = target.reshape(len(batch.cells), -1)
@@ -149,7 +149,11 @@ class Discriminative(Objective):
         if log_joint is None:
             log_joint = self.classes.log_joint(batch.cells, self.workers)
         expected = softmax(log_joint, axis=0) * batch.targets.sum(axis=0)
-        rate, prior = self._rate(_ADAM_RATE, batch), self.classes.prior
+        # A large table takes few epochs, so there the rate falls with the steps.
+        n_epochs = max(
+            self.n_epochs, self._states[0].n_steps // _ADAM_BATCHES if self._states else 0
+        )
+        rate, prior = self._rate(_ADAM_RATE, batch, n_epochs), self.classes.prior
         before = self._states or map(Ascent, self.classes.networks, self.imagined)
         pairs = zip(before, self.slopes(batch, expected), strict=True)
         self._states = [state.climb(slope, rate) for state, slope in pairs]

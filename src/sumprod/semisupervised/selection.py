@@ -4,6 +4,7 @@ The structure that fits each class's density best seldom predicts the class best
 two deep trees do not cancel in their ratio.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -26,7 +27,9 @@ from sumprod.semisupervised.supervised import Start, SupervisedFit, fit_supervis
 
 _FEWEST_ROWS = 100  # labelled; fewer could not tell one choice from another
 _N_FOLDS = 5
-_MOST_ROWS = 24_000  # of a larger table, that the folds are made of
+# The folds of a large table are made of a sample: so many cells, within this range of rows.
+_SAMPLE_CELLS, _SAMPLE_ROWS = 4_000_000, (4000, 24_000)
+_LEAST_EPOCHS = 3  # over a table of which the folds saw a sample, if they took as many
 _MOST_HELD_OUT = 2000  # in one fold
 # Held-out rows that are enough to calibrate the only candidate left, and to settle a close race.
 _ROWS_TO_CALIBRATE, _ROWS_TO_CHOOSE = 500, 1500
@@ -97,17 +100,26 @@ def fit_selected(
     runner: Runner,
 ) -> SupervisedFit:
     """Fit the best of the starters, which run from the simplest; the last, if none is chosen."""
-    n_rows, n_classes, starter = len(rows.labels), rows.labels.max() + 1, starters[-1]
+    n_rows, n_classes = len(rows.labels), rows.labels.max() + 1
+    starter, grown_on = starters[-1], rows
     if not settings.cross_validate:
         calibration = uncalibrated(n_classes)
     elif n_rows < max(_FEWEST_ROWS, 2 * n_classes):
         calibration = guessed_calibration(n_classes)
     else:
-        starter, n_epochs, calibration, _ = _race(starters, rows, settings, rng, runner.share(0.6))
-        runner = runner.share(0.4)
+        sample = _sample(rows, rng)
+        verdict, runner = (
+            _race(starters, sample, settings, rng, runner.share(0.6)),
+            runner.share(0.4),
+        )
+        starter, n_epochs, calibration, _ = verdict
+        if len(starters) > 1:  # A tree from all the rows could be far larger than the one tried.
+            grown_on = sample
         if not len(validation.labels):
+            as_many_rows = math.ceil(n_epochs * len(sample.labels) / n_rows)
+            n_epochs = max(as_many_rows, min(n_epochs, _LEAST_EPOCHS))
             settings = settings._replace(most_adam_epochs=n_epochs)
-    starts = starter(rows, rng, runner.share(0.3))
+    starts = starter(grown_on, rng, runner.share(0.3))
     fit = fit_supervised(starts, rows, validation, settings, rng, runner.share(0.7))
     return fit._replace(classes=fit.classes._replace(calibration=calibration))
 
@@ -141,15 +153,28 @@ def _lags(scores: FloatArray) -> FloatArray:
     return gaps.sum(axis=1) / np.maximum(gaps.std(axis=1) * gaps.shape[1] ** 0.5, _LEAST_ERROR)
 
 
+def _sample(rows: Labelled, rng: Generator) -> Labelled:
+    """Return a large table's sample, with a row of every class; or all of a small table."""
+    size = int(np.clip(_SAMPLE_CELLS // rows.cells.shape[1], *_SAMPLE_ROWS))
+    if len(rows.labels) <= size:
+        return rows
+    firsts, others = _shuffled(rows.labels, rng)
+    return rows.take(np.r_[firsts, others[:size]])
+
+
 def _folds(labels: IntArray, rng: Generator) -> list[tuple[IntArray, IntArray]]:
     """Return each fold's training rows and held-out rows, with even shares of every class.
 
     One row of each class is never held out.
     """
-    order = rng.permutation(len(labels))
-    _, firsts = np.unique(labels[order], return_index=True)
-    others = np.delete(order, firsts)[:_MOST_ROWS]
-    used, others = np.r_[order[firsts], others], others[: _N_FOLDS * _MOST_HELD_OUT]
+    others = _shuffled(labels, rng)[1][: _N_FOLDS * _MOST_HELD_OUT]
     others = others[np.argsort(labels[others], kind="stable")]
     parts = [others[fold::_N_FOLDS] for fold in range(_N_FOLDS)]
-    return [(np.setdiff1d(used, part), part) for part in parts]
+    return [(np.delete(np.arange(len(labels)), part), part) for part in parts]
+
+
+def _shuffled(labels: IntArray, rng: Generator) -> tuple[IntArray, IntArray]:
+    """Return a random row of each class, and the others in random order."""
+    order = rng.permutation(len(labels))
+    _, firsts = np.unique(labels[order], return_index=True)
+    return order[firsts], np.delete(order, firsts)
