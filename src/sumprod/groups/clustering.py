@@ -24,6 +24,7 @@ _N_AXES = 16
 _RARE_ROWS, _RARE_SHARE = 3, 0.005  # Or a unit that one odd row has to itself would be an axis.
 _ROUNDING = 1e-4  # A unit that varies less is the same in every row.
 _CUSHION = 0.5  # of the highest merge
+_NEAR_TIE = 0.85  # Another sample of rows would as soon make such a gap the widest.
 
 
 class Grouping(NamedTuple):
@@ -96,11 +97,11 @@ def _cut(points: FloatArray, n_groups: int | None) -> IntArray:
 
 
 def _clearest_count(heights: FloatArray) -> int:
-    """Return the number of groups at which one merge stands most above the next.
+    """Return the fewest groups at which one merge stands about the most above the next.
 
     The merges within a model's own clusters are near 0, so a plain ratio would find all of those,
     however alike they are. The cushion asks for a gap that is large beside the whole tree.
     """
     most = int(np.clip(np.sqrt(len(heights)), 2, _MOST_BY_DEFAULT))
-    cushioned = heights[:most] + _CUSHION * heights[0]
-    return 2 + int(np.argmax(cushioned[:-1] / cushioned[1:]))
+    gaps = -np.diff(np.log(heights[:most] + _CUSHION * heights[0]))
+    return 2 + int(np.argmax(gaps >= _NEAR_TIE * gaps.max()))

@@ -16,7 +16,7 @@ _COUNTS = {
     "burn_in": (0, 10**7),
     "n_draws": (1, 10**4),
 }
-_WORK = 9e9  # nominal nanoseconds at an effort of 1
+_WORK = 1.2e10  # nominal nanoseconds at an effort of 1
 
 
 class Settings(NamedTuple):
