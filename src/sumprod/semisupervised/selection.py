@@ -31,7 +31,8 @@ _N_FOLDS = 5
 _SAMPLE_CELLS, _SAMPLE_ROWS = 4_000_000, (4000, 24_000)
 _LEAST_EPOCHS = 3  # over a table of which the folds saw a sample, if they took as many
 _MOST_HELD_OUT = 2000  # in one fold
-# Held-out rows that are enough to calibrate the only candidate left, and to settle a close race.
+# Held-out rows that are enough to calibrate the only candidate left, and to settle a close race
+# if the folds are cheap.
 _ROWS_TO_CALIBRATE, _ROWS_TO_CHOOSE = 500, 1500
 # In standard errors behind the best. The simplest candidate that is as good wins. One that is
 # simpler still stays in the race until it is clearly worse.
@@ -141,7 +142,8 @@ def _race(
         winner = int(np.argmax(lags <= _AS_GOOD))
         allowed = np.where(np.arange(len(lags)) < winner, _CLEARLY_WORSE, _AS_GOOD)
         candidates = list(compress(candidates, lags <= allowed))
-        if len(seen) >= (_ROWS_TO_CHOOSE if len(candidates) > 1 else _ROWS_TO_CALIBRATE):
+        is_worth_more = len(candidates) > 1 and number * rows.cells.size < _SAMPLE_CELLS
+        if len(seen) >= (_ROWS_TO_CHOOSE if is_worth_more else _ROWS_TO_CALIBRATE):
             runner.advance(1 - number / len(folds))
             break
     return verdicts[winner]
