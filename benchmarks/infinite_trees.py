@@ -1,6 +1,6 @@
 """Infinite sum-product trees: the thesis's table 5.1, a wide table, and the paper's figure 2.
 
-python -m benchmarks.infinite_trees DATA [--parts table wide defaults] [--figure FILE]
+python -m benchmarks.infinite_trees DATA [--parts table wide defaults limit] [--figure FILE]
 
 Times are CPU seconds on one thread.
 """
@@ -24,6 +24,7 @@ from benchmarks.harness.tables import load_table
 from benchmarks.harness.timing import cpu_timed
 from benchmarks.peers import SEED
 from sumprod import BayesianSPN, InfiniteGMM, InfiniteSPT
+from sumprod.nonparametric.fit import MAX_CELLS
 
 # The file, its columns, and the published scores of the infinite GMM and the infinite SPT.
 SMALL_SETS = {
@@ -96,6 +97,10 @@ def independent_score(train: pd.DataFrame, test: pd.DataFrame) -> float:
     return sum(model.fit(train[[name]]).score(test[[name]]) for name in train)
 
 
+def peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+
+
 def wide(folder: Path) -> None:
     mixed = synthetic_table(2 * WIDE_ROWS, 100)
     tables = {"synthetic, mixed kinds": (mixed[:WIDE_ROWS], mixed[WIDE_ROWS:])}
@@ -107,24 +112,37 @@ def wide(folder: Path) -> None:
         print_row(name, "independent columns", f"{independent_score(train, test):.2f}", *[""] * 4)
         for model in (InfiniteGMM, InfiniteSPT):
             fitted, seconds, _ = cpu_timed(model(n_sweeps=WIDE_SWEEPS, **COMMON).fit, train)
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-            sizes = fitted.traces_.shape[1], fitted.draws_["leaves"].mean(), peak
+            sizes = fitted.traces_.shape[1], fitted.draws_["leaves"].mean(), peak_mb()
             score = f"{fitted.score(test):.2f}"
             print_row(name, model.__name__, score, *(f"{x:,.0f}" for x in (seconds, *sizes)))
     print()
 
 
 def defaults(folder: Path) -> None:
-    print_header("table", "rows x columns", "model", "score", "seconds", "chains x sweeps")
+    print_header(
+        "table", "rows x columns", "model", "score", "seconds", "chains x sweeps", "rows a second"
+    )
     for name in ("penguins", "wdbc", "adult"):
         table = load_table(folder, name)
         train, valid, test = divide(table.cells)
         train, test = table.frame(np.vstack([train, valid])), table.frame(test)
         for model in (InfiniteGMM, InfiniteSPT, BayesianSPN):
             fitted, seconds, _ = cpu_timed(model(column_types=table.kinds, **COMMON).fit, train)
-            shapes = (" x ".join(map(str, x)) for x in (train.shape, fitted.traces_.T.shape))
-            score = f"{fitted.score(test):.2f}"
-            print_row(name, next(shapes), model.__name__, score, f"{seconds:.0f}", next(shapes))
+            size, plan = (" x ".join(map(str, x)) for x in (train.shape, fitted.traces_.T.shape))
+            fitted.score(test[:1])  # The first query prepares the circuit.
+            score, scoring, _ = cpu_timed(fitted.score, test)
+            figures = f"{score:.2f}", f"{seconds:.0f}", plan, f"{len(test) / scoring:,.0f}"
+            print_row(name, size, model.__name__, *figures)
+    print()
+
+
+def limit(folder: Path) -> None:
+    """A default fit of as many cells as the model takes."""
+    train = load_binary(folder, "kdd")[0]
+    train = train[: MAX_CELLS // train.shape[1]]
+    fitted, seconds, _ = cpu_timed(InfiniteSPT(**COMMON).fit, train)
+    print_header("rows", "columns", "seconds", "sweeps", "peak MB so far")
+    print_row(*(f"{x:,.0f}" for x in (*train.shape, seconds, len(fitted.traces_), peak_mb())))
     print()
 
 
@@ -148,7 +166,7 @@ def draw_figure(folder: Path, path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-PARTS = {"table": table_5_1, "wide": wide, "defaults": defaults}
+PARTS = {"table": table_5_1, "wide": wide, "defaults": defaults, "limit": limit}
 
 
 def main() -> None:

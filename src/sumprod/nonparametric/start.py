@@ -65,10 +65,14 @@ def _seat(
 
 
 def _narrowing(chain: Chain) -> float:
-    """Return how much narrower numbers' leaves look to new rows: more, with more rows a column."""
-    n_rows, n_columns = chain.seats.shape
-    amount = float(np.clip(np.log(n_rows / n_columns) / 3, 0, _MOST_NARROWING))
-    return 0.0 if chain.prior.thesis else amount
+    """Return how much narrower numbers' leaves look to new rows: more, with more rows a column.
+
+    A tree that is already fine gets none. Narrow leaves teach a narrow prior, so it would run away.
+    """
+    (n_rows, n_columns), state = chain.seats.shape, chain.state
+    if chain.prior.thesis or len(state.leaf_rows) > n_columns * np.sqrt(state.sum_rows[0]):
+        return 0.0
+    return float(np.clip(np.log(n_rows / n_columns) / 3, 0, _MOST_NARROWING))
 
 
 def _steered(state: State, room: int) -> Concentrations:
