@@ -36,6 +36,17 @@ def test_default_probabilities_are_near_the_true_ones(kind):
     assert excess_loss(kind(cross_validate=False, **FIXED).fit(table, y)) > 0.08
 
 
+def test_repeated_rows_do_not_make_it_too_sure():
+    table, y, _ = applicants(200, 0)
+    assert excess_loss(SPNClassifier(**FIXED).fit(table.repeat(3, axis=0), y.repeat(3))) < 0.08
+
+
+def test_a_table_of_counts_keeps_its_frequencies():
+    table, y = np.array([[0], [0], [1], [1]]), [0, 1, 0, 1]
+    model = SPNClassifier(**FIXED).fit(table, y, sample_weight=[2900, 100, 100, 2900])
+    assert_allclose(model.predict_proba([[0], [1]]).diagonal(), 29 / 30, atol=0.01)
+
+
 def test_with_few_rows_probabilities_are_softened_and_classes_kept():
     table, y, _ = applicants(40, 0)
     soft, plain = (SPNClassifier(cross_validate=on, **FIXED).fit(table, y) for on in (True, False))

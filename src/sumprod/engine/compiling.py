@@ -47,7 +47,8 @@ def inlined(function: Function) -> Function:
 @cache
 def _announce() -> None:
     logging.getLogger("sumprod").warning(
-        "sumprod is compiling for this machine. This takes up to half a minute, and happens once."
+        "sumprod is compiling for this machine. This takes up to half a minute, and happens once "
+        "for each kind of work."
     )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sumprod.arrays import FloatArray, IntArray
+from sumprod.hashing import distinct_rows
 from sumprod.queries.rows import Runner
 from sumprod.semisupervised.calibration import (
     Calibration,
@@ -26,6 +27,7 @@ from sumprod.semisupervised.settings import Settings
 from sumprod.semisupervised.supervised import Start, SupervisedFit, fit_supervised
 
 _FEWEST_ROWS = 100  # labelled; fewer could not tell one choice from another
+_WEIGHT_OF_COUNTS = 10  # times the fewest rows: a few rows this heavy stand for a large sample
 _N_FOLDS = 5
 # The folds of a large table are made of a sample: so many cells, within this range of rows.
 _SAMPLE_CELLS, _SAMPLE_ROWS = 4_000_000, (4000, 24_000)
@@ -52,9 +54,8 @@ class _Verdict(NamedTuple):
 class _Candidate:
     def __init__(self, starter: Starter) -> None:
         self._starter = starter
-        self._histories: list[
-            list[FloatArray]
-        ] = []  # by fold and epoch: held-out log p(row, class)
+        # by fold and epoch: held-out log p(row, class)
+        self._histories: list[list[FloatArray]] = []
 
     def try_fold(
         self,
@@ -101,19 +102,21 @@ def fit_selected(
     runner: Runner,
 ) -> SupervisedFit:
     """Fit the best of the starters, which run from the simplest; the last, if none is chosen."""
+    rows = _merged(rows) if settings.cross_validate else rows
     n_rows, n_classes = len(rows.labels), rows.labels.max() + 1
+    fewest = max(_FEWEST_ROWS, 2 * n_classes)
     starter, grown_on = starters[-1], rows
     if not settings.cross_validate:
         calibration = uncalibrated(n_classes)
-    elif n_rows < max(_FEWEST_ROWS, 2 * n_classes):
-        calibration = guessed_calibration(n_classes)
+    elif n_rows < fewest:
+        is_table_of_counts = rows.weights.sum() >= _WEIGHT_OF_COUNTS * fewest
+        calibration = (uncalibrated if is_table_of_counts else guessed_calibration)(n_classes)
     else:
         sample = _sample(rows, rng)
-        verdict, runner = (
-            _race(starters, sample, settings, rng, runner.share(0.6)),
-            runner.share(0.4),
+        starter, n_epochs, calibration, _ = _race(
+            starters, sample, settings, rng, runner.share(0.6)
         )
-        starter, n_epochs, calibration, _ = verdict
+        runner = runner.share(0.4)
         if len(starters) > 1:  # A tree from all the rows could be far larger than the one tried.
             grown_on = sample
         if not len(validation.labels):
@@ -123,6 +126,16 @@ def fit_selected(
     starts = starter(grown_on, rng, runner.share(0.3))
     fit = fit_supervised(starts, rows, validation, settings, rng, runner.share(0.7))
     return fit._replace(classes=fit.classes._replace(calibration=calibration))
+
+
+def _merged(rows: Labelled) -> Labelled:
+    """Make weights of copies, or folds would share them. Coarse rows repeat by chance."""
+    first, copy_of = distinct_rows(np.c_[rows.cells, rows.labels])
+    if len(first) == len(copy_of):
+        return rows
+    if all(2 * len(np.unique(column)) <= len(first) for column in rows.cells[first].T):
+        return rows
+    return rows.take(first)._replace(weights=np.bincount(copy_of, rows.weights).astype(float))
 
 
 def _race(
