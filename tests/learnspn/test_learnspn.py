@@ -1,5 +1,6 @@
 import itertools
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -156,7 +157,7 @@ def test_a_tree_deeper_than_the_recursion_limit_is_assembled():
     scope, depth = whole_scope(families), sys.getrecursionlimit() + 500
     root = own = Slice(scope, 2.0, scope.usual, scope.usual, [])
     for _ in range(depth):
-        pair = own._replace(sums=[]), own._replace(sums=[])
+        pair = replace(own, sums=[]), replace(own, sums=[])
         own.sums.append(pair)
         own = pair[0]
     learned = assemble(root, families)

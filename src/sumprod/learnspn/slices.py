@@ -1,5 +1,6 @@
 """The tree that LearnSPN grows, and where a slice keeps its columns' tallies."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,8 @@ def whole_scope(families: Parametric) -> Scope:
     )
 
 
-class Slice(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Slice:
     """Some rows of some columns: a product of `sums`, and of a leaf for each other column."""
 
     scope: Scope
