@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from sumprod.errors import SumprodError
 from sumprod.nonparametric.chain import Chain
 from sumprod.nonparametric.settings import Settings
@@ -13,9 +11,9 @@ from sumprod.nonparametric.work import sweep_work
 MAX_KEPT_NODES = 2**23  # in all the draws together
 MAX_DRAWS = 10**4
 
-_MOST_CHAINS, _MOST_SWEEPS = 8, 250  # at an effort of 1
+_MOST_CHAINS, _MOST_SWEEPS_A_CHAIN, _MOST_SWEEPS = 8, 500, 2000  # at an effort of 1
 _MOST_DRAWS_A_CHAIN, _MOST_DRAWS = 25, 100
-_FEWEST_SWEEPS = 2
+_FEWEST_SWEEPS_A_DRAW = 2
 _SWEEPS_WORTH_A_CHAIN = 6  # Chains stay far apart, so another gains more than further sweeps.
 _KEPT_LEAVES = 2700  # times the root of the columns. Every query visits them all.
 _TALLIES_A_LEAF = 512
@@ -42,21 +40,26 @@ def count_chains(settings: Settings, scout: Chain) -> int:
     return n_chains
 
 
+def _count_sweeps(settings: Settings, chains: Sequence[Chain]) -> int:
+    swept, effort = len(chains[0].trace), settings.effort
+    work_left = settings.budget - sum(chain.work for chain in chains)
+    affordable = swept + work_left / sum(sweep_work(chain.state, chain.prior) for chain in chains)
+    most = min(_MOST_SWEEPS_A_CHAIN * math.sqrt(effort), _MOST_SWEEPS * effort / len(chains))
+    fewest = (settings.burn_in or 0) + _FEWEST_SWEEPS_A_DRAW * (settings.n_draws or 1)
+    return _within(affordable, max(fewest, swept), most)
+
+
 def plan_draws(settings: Settings, chains: Sequence[Chain]) -> list[int]:
     """Return the sweeps after which each chain is to keep its tree, if trees stay as they are."""
     swept, n_sweeps = len(chains[0].trace), settings.n_sweeps
     if n_sweeps is None:
-        work_left = settings.budget - sum(chain.work for chain in chains)
-        affordable = swept + work_left / sum(sweep_work(x.state, x.prior) for x in chains)
-        most = _MOST_SWEEPS * math.sqrt(settings.effort)
-        n_sweeps = _within(min(affordable, most), max(_FEWEST_SWEEPS, swept), np.inf)
-        n_sweeps = max(n_sweeps, (settings.burn_in or 0) + 2 * (settings.n_draws or 1))
+        n_sweeps = _count_sweeps(settings, chains)
     burn_in = settings.burn_in
     if burn_in is None:
         burn_in = min(n_sweeps // 2, n_sweeps - settings.fewest_sweeps)
     wanted = 1 / sum(1 / _trees_worth_keeping(settings, chain) for chain in chains)
     most = min(_MOST_DRAWS_A_CHAIN, _MOST_DRAWS / len(chains), n_sweeps - max(burn_in, swept - 1))
-    n_draws = settings.n_draws or _within(wanted, 1, most)
+    n_draws = settings.n_draws or _within(round(wanted), 1, most)
     first = max(burn_in + (n_sweeps - burn_in) // n_draws, swept)
     last = max(n_sweeps, first + n_draws - 1)
     return [first + (last - first) * draw // max(n_draws - 1, 1) for draw in range(n_draws)]
