@@ -54,6 +54,9 @@ def test_only_an_empty_label_is_unlabelled(cli, tmp_path):
     assert "2 classes; safety margin" in cli("info", tmp_path / "m").out
     found = cli("predict", tmp_path / "m", tmp_path / "t.csv").table()
     assert (found["sign_predicted"] == sign).mean() > 0.95
+    table[:30].to_csv(tmp_path / "t.csv", index=False)
+    assert cli("fit", tmp_path / "t.csv", "-o", tmp_path / "m", *flags).status == 0
+    assert type(sumprod.load(tmp_path / "m")) is sumprod.SPNClassifier
     assert list(found)[-2:] == ["p(sign=-1)", "p(sign=1)"]
 
 

@@ -76,6 +76,15 @@ def test_round_amounts_are_point_masses_and_the_common_values_of_a_smooth_count_
     assert not len(survey((amounts / 10).round(), "integer").atoms)
 
 
+def test_a_few_common_values_still_show_that_a_column_is_skewed():
+    days = np.repeat(
+        [1, 3, 7, 14, 28, 56, 90, 91, 100, 120, 180, 270, 360, 365], [2, *[90] * 8, *[9] * 5]
+    )
+    axis = survey(days * 1.0, "real")
+    assert len(axis.atoms) >= 8
+    assert axis.warp.is_one_sided
+
+
 def test_a_column_that_is_never_positive_stays_so():
     grid = survey(-np.exp(NOISE), "real").grid
     assert (grid.lowest, grid.highest) == (-np.inf, 0)

@@ -68,18 +68,23 @@ def fit(
     if weights is not None and "sample_weight" not in accepted:
         raise SumprodError(f"--weights does not apply to --model {name}.")
 
+    from sumprod.estimators.large import in_memory
     from sumprod.table.schema import Schema
 
     table = sumprod.open_table(table_path, **chosen(reading))
     names = Schema.of_names(table.names)
     checkpoint = _checkpoint_for(output) if is_by_blocks else None
     column_types = _column_types(types or [], names)
+    if not is_by_blocks:
+        rows = in_memory(table, type(model).__name__)
+        if name == "classifier" and rows[names[targets[0]].name].notna().all():
+            model = new_model(name, learning, assignments or [], all_labelled=True)
     model.set_params(column_types=column_types or None, random_state=seed, n_jobs=jobs)
     with sumprod.on_cluster(scheduler) if scheduler is not None else nullcontext():
         if is_by_blocks:
             _fit_by_blocks(model, table, weights, checkpoint)
         else:
-            _fit_in_memory(model, table, names, targets, weights)
+            _fit_in_memory(model, rows, names, targets, weights)
     model.read_options_ = chosen(reading)
     model.save(output)
     if checkpoint:
@@ -125,14 +130,12 @@ def _fit_by_blocks(model: Any, table: Any, weights: str | None, checkpoint: Path
 
 
 def _fit_in_memory(
-    model: Any, table: Any, names: Any, targets: list[str], weights: str | None
+    model: Any, rows: Any, names: Any, targets: list[str], weights: str | None
 ) -> None:
-    from sumprod.estimators.large import in_memory
     from sumprod.estimators.row_weights import weights_of
     from sumprod.table.levels import plain_level
 
-    rows, arguments = in_memory(table, type(model).__name__), {}
-    kinds = dict(model.column_types or {})
+    arguments, kinds = {}, dict(model.column_types or {})
     if weights is not None:
         arguments["sample_weight"] = weights_of(rows, weights)
         kinds[names[weights].name] = "ignore"

@@ -62,12 +62,15 @@ def model_name(typed: str) -> str:
     return name
 
 
-def new_model(name: str, learning: Learning, assignments: list[str]) -> Any:
+def new_model(
+    name: str, learning: Learning, assignments: list[str], all_labelled: bool = False
+) -> Any:
     from sumprod.table.schema import suggest
 
-    model = getattr(sumprod, MODELS[name])()
+    # With nothing unlabelled to be safe about, the plain classifier's defaults predict better.
+    model = getattr(sumprod, "SPNClassifier" if all_labelled else MODELS[name])()
     known = [key for key in model.get_params(deep=False) if key not in _OWN_FLAGS]
-    settings = {"unlabelled": None} if name == "classifier" else {}  # -1 is a class here.
+    settings = {"unlabelled": None} if "unlabelled" in known else {}  # -1 is a class here.
     settings |= chosen(learning)
     if foreign := [key for key in settings if key not in known]:
         flag = foreign[0].removeprefix("n_").replace("_", "-")

@@ -13,13 +13,25 @@ _HEAD_SHARE = 0.9
 _HEAP_HEIGHT, _HEAPS_SHARE = 10, 0.2
 
 
-def find_point_masses(distinct: FloatArray, counts: IntArray, step: float) -> BoolArray:
-    """`distinct` ascends, on a grid of `step` if that is not 0."""
-    n_rows = counts.sum()
-    if len(counts) <= _FEW_VALUES and n_rows >= _SPIKE_ROWS * len(counts):
+def find_spikes(counts: IntArray) -> BoolArray:
+    """Mark values that far more rows share than share any of their neighbours, bar two."""
+    if len(counts) <= _FEW_VALUES and counts.sum() >= _SPIKE_ROWS * len(counts):
         return counts > 1
-    spikes = _spikes(counts)
-    found = spikes.copy()
+    spikes = counts >= max(_SPIKE_ROWS, _LEAST_SHARE * counts.sum())
+    for at in np.flatnonzero(spikes):
+        before, after = counts[max(at - _NEIGHBOURS, 0) : at], counts[at + 1 :][:_NEIGHBOURS]
+        spikes[at] = counts[at] >= 3 * np.sort(np.r_[before, after, 1, 1])[-3] + 5
+    return _commonest(spikes, counts)
+
+
+def with_common_values(
+    spikes: BoolArray, distinct: FloatArray, counts: IntArray, step: float
+) -> BoolArray:
+    """Add values that belong to the column's usual spread, yet need masses of their own.
+
+    `distinct` ascends, on a grid of `step` if that is not 0.
+    """
+    n_rows, found = counts.sum(), spikes.copy()
     common = counts >= max(_COMMON_ROWS, _LEAST_SHARE * n_rows)
     head = _commonest(common, counts)
     if counts[head].sum() >= _HEAD_SHARE * n_rows:  # a few values, and a long tail
@@ -27,22 +39,13 @@ def find_point_masses(distinct: FloatArray, counts: IntArray, step: float) -> Bo
     heaps = _heaps(distinct, counts, step, common)
     if counts[heaps].sum() >= _HEAPS_SHARE * n_rows:
         found |= heaps
-    return _commonest(found, counts + n_rows * spikes)  # Lone spikes come first.
+    return _commonest(found, counts + n_rows * spikes)  # Spikes come first.
 
 
 def _commonest(marked: BoolArray, counts: IntArray) -> BoolArray:
     places, kept = np.flatnonzero(marked), np.zeros_like(marked)
     kept[places[np.argsort(-counts[places], kind="stable")[:_MOST]]] = True
     return kept
-
-
-def _spikes(counts: IntArray) -> BoolArray:
-    """Mark values that far more rows share than share any of their neighbours, bar two."""
-    spikes = counts >= max(_SPIKE_ROWS, _LEAST_SHARE * counts.sum())
-    for at in np.flatnonzero(spikes):
-        before, after = counts[max(at - _NEIGHBOURS, 0) : at], counts[at + 1 :][:_NEIGHBOURS]
-        spikes[at] = counts[at] >= 3 * np.sort(np.r_[before, after, 1, 1])[-3] + 5
-    return spikes
 
 
 def _heaps(distinct: FloatArray, counts: IntArray, step: float, among: BoolArray) -> BoolArray:

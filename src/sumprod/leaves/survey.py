@@ -4,7 +4,7 @@ import numpy as np
 
 from sumprod.arrays import FloatArray, IntArray
 from sumprod.leaves.axis import Axis, Grid, Warp, is_wild
-from sumprod.leaves.point_masses import find_point_masses
+from sumprod.leaves.point_masses import find_spikes, with_common_values
 
 FEW_INTEGERS = 24  # With at most so many values, a leaf may give each a probability of its own.
 _ROWS_A_LISTED_VALUE = 4  # With fewer, the next row may well bring a new value.
@@ -41,8 +41,9 @@ def survey(
     elif plain:
         atoms, body = distinct[:0], counts
     else:
-        spikes = find_point_masses(distinct, counts, step)
-        atoms, body = distinct[spikes], counts * ~spikes if (~spikes).sum() > 1 else counts
+        spikes = find_spikes(counts)
+        atoms = distinct[with_common_values(spikes, distinct, counts, step)]
+        body = counts * ~spikes if (~spikes).sum() > 1 else counts
     lowest, highest = _find_bounds(distinct, counts, kind, n_levels, step, origin)
     highest = min(highest, ceiling or np.inf)
     # A bound that lies a rounding error off the grid must not shut out its own cell.
